@@ -1,0 +1,1 @@
+"""All I/O: command line, config, ingest, transport, storage, metrics, reports and the console."""

@@ -1,0 +1,1 @@
+"""Computation: arrays and a timestamp in, arrays and records out."""

@@ -1,0 +1,1 @@
+"""Optical flow by Neural Gas (Shiralkar and Schalkoff, 2008). Importing this package loads no kernel."""

@@ -1,0 +1,1 @@
+"""Multi-object tracking from silhouettes and the corners that move inside them."""

@@ -1,0 +1,1 @@
+"""The HTTP server: metrics, health, the API and the console."""

@@ -1,0 +1,1 @@
+"""Line crossings, turning movements, zone visits, speeds and size classes, from track points."""

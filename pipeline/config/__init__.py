@@ -1,0 +1,1 @@
+"""The TOML config: its schema, its validation and the command-line overrides."""

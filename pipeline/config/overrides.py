@@ -1,0 +1,87 @@
+"""Applies command-line sources and options to the parsed TOML document."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pipeline.config.cameras import get_default_name
+from pipeline.config.tables import OverrideText, Table, require_table_array
+from pipeline.errors import UserError
+
+# These describe one source, so another source does not inherit them.
+_SOURCE_KEYS = ("name", "username", "password", "password_env", "password_file", "start_time")
+
+
+def _create_camera_table(source: str, tables: list[Table]) -> Table:
+    if not source:
+        raise UserError("a source on the command line is empty")
+    for table in tables:
+        if isinstance(other := table.get("source"), str) and Path(other).absolute() == Path(source).absolute():
+            return deepcopy(table)
+    name = get_default_name(source)
+    templates = [table for table in tables if table.get("name") == name or len(tables) == 1]
+    template = deepcopy(templates[0]) if templates else {}
+    return {key: value for key, value in template.items() if key not in _SOURCE_KEYS} | {"source": source}
+
+
+def create_camera_tables(sources: Sequence[str], tables: list[Table]) -> list[Table]:
+    """Return one table per source, based on the one of `tables` with that source or name, or on the only one."""
+    return [_create_camera_table(source, tables) for source in sources]
+
+
+def _select_element(tables: list[Any], path: str, key: str) -> tuple[Table, str]:
+    """Return the table whose name or index starts the dotted `path`, and the rest of `path`."""
+    require_table_array(tables, key)
+    names = {str(index): table for index, table in enumerate(tables)}
+    names |= {str(table["name"]): table for table in tables if "name" in table}
+    for name in sorted(names, key=len, reverse=True):  # A name may contain dots.
+        if path.startswith(f"{name}."):
+            return names[name], path.removeprefix(f"{name}.")
+    known_names = ", ".join(str(table["name"]) for table in tables if "name" in table) or "none"
+    raise UserError(f"--set {key} must name one of the tables in the array; names: {known_names}")
+
+
+def apply_override(document: Table, override: str) -> None:
+    """Apply one `--set KEY=VALUE`."""
+    key, separator, value = (part.strip() for part in override.partition("="))
+    if not separator or not key:
+        raise UserError("--set takes KEY=VALUE, such as detector.model=published")
+    table, path = document, key
+    while "." in path:
+        name, _, path = path.partition(".")
+        child = table.setdefault(name, {})
+        if isinstance(child, list):
+            child, path = _select_element(child, path, key)
+        if not isinstance(child, dict):
+            raise UserError(f"--set {key}: {name} is not a table")
+        table = child
+    table[path] = OverrideText(value)
+
+
+def _parse_line(line: str) -> Table:
+    name, _, coordinates = line.rpartition("=")
+    try:
+        x0, y0, x1, y1 = map(float, coordinates.split(","))
+    except ValueError:
+        name = ""
+    if not name:
+        raise UserError(f"--line takes NAME=X0,Y0,X1,Y1 in fractions of the frame; got {line!r}")
+    return {"name": name, "points": [[x0, y0], [x1, y1]]}
+
+
+def apply_lines(tables: list[Table], lines: Sequence[str]) -> None:
+    """Add each `--line` to every camera, replacing a line of the same name."""
+    new_lines = [_parse_line(line) for line in lines]
+    new_names = [line["name"] for line in new_lines]
+    for table in tables if lines else ():
+        old_lines = require_table_array(table.get("lines", []), "camera.lines")
+        table["lines"] = [line for line in old_lines if line.get("name") not in new_names] + deepcopy(new_lines)
+
+
+def parse_start_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise UserError(f"--start-time must be ISO 8601, such as 2026-05-04T07:00:00+02:00; got {text!r}") from None

@@ -18,7 +18,7 @@ PROBE_PATHS = ("/metrics", "/healthz")
 SIGN_IN_ASSETS = ("/styles/base.css", "/icon.svg")
 COOKIE_LIFETIME_S = 90 * 86400
 SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; base-uri 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",

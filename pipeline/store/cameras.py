@@ -1,0 +1,57 @@
+"""Reads the table `cameras` and each camera's totals."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from typing import Any
+
+from stages.counting.settings import CountingSettings
+from stages.frame import FrameGeometry
+
+
+@dataclass(frozen=True)
+class StoredCamera:
+    name: str
+    source: str
+    is_live: bool
+    timezone: str
+    settings: dict[str, Any]  # `asdict` of the latest ChainSettings.
+    fingerprint: str
+    geometry: FrameGeometry | None  # None before the first frame.
+    next_frame_index: int
+    next_track_id: int
+    is_complete: bool
+
+    def get_counting_settings(self) -> CountingSettings:
+        return CountingSettings(**self.settings["counting"])
+
+
+def read_cameras(connection: sqlite3.Connection) -> dict[str, StoredCamera]:
+    """Return the cameras by name, in the order of their first run."""
+    return {
+        row["name"]: StoredCamera(
+            row["name"],
+            row["source"],
+            bool(row["is_live"]),
+            row["timezone"],
+            json.loads(row["settings"]),
+            row["fingerprint"],
+            FrameGeometry(row["source_width"], row["source_height"], row["scale"]) if row["scale"] else None,
+            row["next_frame_index"],
+            row["next_track_id"],
+            bool(row["is_complete"]),
+        )
+        for row in connection.execute("SELECT * FROM cameras ORDER BY rowid")
+    }
+
+
+def read_crossing_totals(connection: sqlite3.Connection, camera: str) -> dict[tuple[str, str], int]:
+    """Return all crossings ever counted by (line, direction), including those that retention deleted."""
+    rows = connection.execute(
+        "SELECT line, direction, sum(count) FROM ("
+        " SELECT line, direction, 1 AS count FROM crossings WHERE camera = :camera UNION ALL"
+        " SELECT name, qualifier, count FROM interval_totals WHERE camera = :camera AND kind = 'crossings'"
+        ") GROUP BY line, direction",
+        {"camera": camera},
+    )
+    return {(line, direction): count for line, direction, count in rows}

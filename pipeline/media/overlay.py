@@ -1,0 +1,55 @@
+"""Draws a frame's results on its image."""
+
+from collections import deque
+
+from pipeline.media.drawing import WHITE, Canvas, Color, get_color
+from pipeline.media.layers import Size, render_layer
+from stages.chain import ChainSettings
+from stages.flow.records import MotionClass
+from stages.frame import Array, Frame, FrameGeometry
+from stages.records import DetectedObject, Track, unpack_records
+
+_TRAIL_DURATION_S = 3.0
+_ARROW_DURATION_S = 0.5  # An arrow ends where its motion class will be after this time.
+_SILHOUETTE_COLOR: Color = (80, 255, 80)
+
+
+class Overlay:
+    """Silhouettes, boxes, track IDs, trails and flow arrows."""
+
+    def __init__(self, geometry: FrameGeometry, settings: ChainSettings) -> None:
+        self._geometry = geometry
+        self._is_tracking = settings.tracking.enabled
+        self._trails: dict[int, deque[tuple[float, float, float]]] = {}  # Timestamp, x and y by track ID.
+
+    def update_state(self, frame: Frame) -> None:
+        """Accumulate trails and counts from the records of `frame`; its planes are not read."""
+        trails = {}
+        for track in unpack_records(Track, frame.get_records(Track)):
+            trail = trails[track.track_id] = self._trails.get(track.track_id, deque())
+            trail.append((frame.timestamp, track.x + track.width / 2, track.y + track.height / 2))
+            while trail[0][0] < frame.timestamp - _TRAIL_DURATION_S:
+                trail.popleft()
+        self._trails = trails
+
+    def render_frame(self, frame: Frame, size: Size | None = None) -> Array:
+        """Return the annotated BGR image of the frame last passed to `update_state`."""
+        image = render_layer("image", frame, self._geometry, size)
+        canvas = Canvas(image, self._geometry)
+        canvas.draw_silhouettes(frame.planes["mask"], _SILHOUETTE_COLOR)
+        if self._is_tracking:
+            self._draw_tracks(canvas, frame)
+        else:
+            for box in unpack_records(DetectedObject, frame.get_records(DetectedObject)):
+                canvas.draw_box(box.x, box.y, box.width, box.height, get_color(0))
+        for motion in unpack_records(MotionClass, frame.get_records(MotionClass)):
+            end = motion.x + motion.velocity_x * _ARROW_DURATION_S, motion.y + motion.velocity_y * _ARROW_DURATION_S
+            canvas.draw_arrow((motion.x, motion.y), end, WHITE)
+        return image
+
+    def _draw_tracks(self, canvas: Canvas, frame: Frame) -> None:
+        for track in unpack_records(Track, frame.get_records(Track)):
+            color = get_color(track.track_id)
+            canvas.draw_polyline([point[1:] for point in self._trails[track.track_id]], color)
+            canvas.draw_box(track.x, track.y, track.width, track.height, color)
+            canvas.draw_label(str(track.track_id), (track.x, track.y), color)

@@ -1,8 +1,11 @@
 """The `[events]`, `[mqtt]` and `[webhook]` tables."""
 
-from dataclasses import dataclass
-from urllib.parse import urlsplit
+# ruff: noqa: RUF009 (the calls in defaults return dataclass fields)
 
+import re
+from dataclasses import dataclass
+
+from pipeline.config.credentials import Secret, read_secret
 from stages.settings import SettingError, Settings, define_setting
 
 
@@ -24,7 +27,8 @@ class MqttSettings(Settings):
     host: str = define_setting("", "Host name of the broker. MQTT is off while it is empty.")
     port: int = define_setting(1883, "Port of the broker.", minimum=1, maximum=65535)
     username: str = define_setting("", "User name at the broker.")
-    password: str = define_setting("", "Password at the broker. `LIAC_MQTT_PASSWORD` also sets it.")
+    password: Secret = define_setting(Secret(), "Password at the broker.")
+    password_env: str = define_setting("", "Environment variable that holds the password.")
     password_file: str = define_setting("", "File that holds the password.")
     tls: bool = define_setting(False, "Connect with TLS and verify the broker's certificate.")
     ca_file: str = define_setting("", "CA certificate for TLS, in place of the system's.")
@@ -38,16 +42,25 @@ class MqttSettings(Settings):
         for key in ("topic_prefix", "discovery_prefix"):
             if set(getattr(self, key)) & set("+#\0"):
                 raise SettingError(key, f"must not contain the MQTT wildcards + and #; got {getattr(self, key)!r}")
+        if re.search(r"[/@\s]|^[^:]*:\d+$", self.host):
+            raise SettingError("host", "must be a host name or address alone; port and username have their own keys")
+
+    def read_password(self) -> str:
+        if self.password_file or self.password_env:
+            return read_secret("mqtt.password", file=self.password_file, variable=self.password_env)
+        return self.password.value
 
 
 @dataclass(frozen=True, kw_only=True)
 class WebhookSettings(Settings):
-    url: str = define_setting("", "Receives a JSON POST at the start and end of each event. Off while it is empty.")
-    token: str = define_setting("", "Sent as `Authorization: Bearer`. `LIAC_WEBHOOK_TOKEN` also sets it.")
+    url: Secret = define_setting(Secret(), "Receives a JSON POST at the start and end of each event. Off if empty.")
+    token: Secret = define_setting(Secret(), "Sent as `Authorization: Bearer`.")
     timeout_s: float = define_setting(5.0, "Timeout of one request.", minimum=0.1, maximum=60)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         # The URL is not quoted in the error because its path is often a secret.
-        if self.url and not (self.url.startswith(("http://", "https://")) and urlsplit(self.url).hostname):
-            raise SettingError("url", "must start with http:// or https:// and name a host")
+        if self.url.value and not re.fullmatch(r"https?://[^/\s]\S*", self.url.value):
+            raise SettingError("url", "must start with http:// or https://, name a host and have no spaces")
+        if not (self.token.value.isascii() and self.token.value.isprintable()):
+            raise SettingError("token", "must be printable ASCII")

@@ -73,7 +73,7 @@ def create_access(listener: socket.socket, settings: WebSettings, output_directo
     host, port = listener.getsockname()[:2]
     address = ip_address(host)
     host_names = {"localhost", *(urlsplit(f"//{name}").hostname or name for name in settings.allowed_hosts)}
-    token, token_path = settings.token or os.environ.get("LIAC_TOKEN", ""), None
+    token, token_path = settings.read_token() or os.environ.get("LIAC_TOKEN", ""), None
     if not address.is_loopback:
         machine_name = socket.gethostname().lower()
         host_names |= {machine_name, f"{machine_name}.local"}

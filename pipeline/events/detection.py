@@ -38,10 +38,11 @@ class EventDetector:
     """An event starts with its cause, and ends once the cause has been absent for `off_delay_s`."""
 
     def __init__(self, settings: EventSettings, uses_tracks: bool) -> None:
-        self.settings = settings
+        self._settings = settings
         self._uses_tracks = uses_tracks
         self._active: dict[EventKey, _ActiveEvent] = {}
         self._pending_motion: _ActiveEvent | None = None
+        self._motion_index = 0  # Of the last frame with motion.
         self._visits: dict[int, dict[int, Cause]] = {}  # By zone index, then by track ID in order of entry.
 
     def get_occupancy(self, zone_index: int) -> int:
@@ -59,7 +60,7 @@ class EventDetector:
         if self._visits or "ZoneEntry" in records:
             self._observe_zones(frame, transitions)
         for key, event in list(self._active.items()):
-            if frame.timestamp - event.last_timestamp > self.settings.off_delay_s:
+            if frame.timestamp - event.last_timestamp > self._settings.off_delay_s:
                 transitions.append(self._end_event(key))
         return transitions
 
@@ -98,7 +99,7 @@ class EventDetector:
         if pending is None or not is_continued:
             pending = self._pending_motion = _ActiveEvent(cause, cause.timestamp)
         pending.last_timestamp, self._motion_index = cause.timestamp, cause.frame_index
-        if ("motion", None) in self._active or cause.timestamp - pending.cause.timestamp >= self.settings.min_motion_s:
+        if ("motion", None) in self._active or cause.timestamp - pending.cause.timestamp >= self._settings.min_motion_s:
             self._observe_cause(("motion", None), pending.cause, cause.timestamp, transitions)
 
     def _observe_zones(self, frame: Frame, transitions: list[Transition]) -> None:
@@ -109,7 +110,7 @@ class EventDetector:
         for zone_index, visits in self._visits.items():
             first = next(iter(visits.values()))
             self._observe_cause(("zone_entry", zone_index), first, frame.timestamp, transitions)
-            if frame.timestamp - first.timestamp >= self.settings.dwell_s:
+            if frame.timestamp - first.timestamp >= self._settings.dwell_s:
                 cause = Cause(frame.timestamp, frame.index, first.track_id)
                 self._observe_cause(("zone_dwell", zone_index), cause, frame.timestamp, transitions)
         for visit in unpack_records(ZoneVisit, frame.get_records(ZoneVisit)):

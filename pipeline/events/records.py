@@ -22,6 +22,10 @@ class Event(NamedTuple):
     snapshot: str | None = None  # Relative to the camera's directory.
     clip: str | None = None
 
+    def end_at(self, end_timestamp: float) -> Event:
+        """Return the ended event. Its duration comes from stream time, so a step of the wall clock cannot alter it."""
+        return self._replace(end_timestamp=end_timestamp, end_utc_time=self.utc_time + end_timestamp - self.timestamp)
+
 
 def format_utc_time(utc_time: float) -> str:
     return datetime.fromtimestamp(utc_time, UTC).isoformat(timespec="milliseconds")

@@ -154,7 +154,7 @@ class EventService:
             self._publish_totals(mqtt)
 
     def _publish_totals(self, mqtt: MqttPublisher) -> None:
-        """Publish committed totals only: after a kill they never decrease, which Home Assistant would take as a reset."""
+        """Publish committed totals only, because Home Assistant takes a decrease after a kill for a reset."""
         try:
             with closing(open_for_reading(self._output_directory)) as connection:
                 for camera in self._config.cameras:

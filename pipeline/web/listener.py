@@ -82,3 +82,8 @@ def create_access(listener: socket.socket, settings: WebSettings, output_directo
             token = _load_generated_token(token_path)
     url_host = "localhost" if address.is_unspecified else f"[{host}]" if address.version == 6 else host
     return Access(f"http://{url_host}:{port}/", port, address.is_loopback, frozenset(host_names), token, token_path)
+
+
+def get_default_config_path(output_directory: Path) -> Path:
+    """Return where the editor saves when no config file was given."""
+    return output_directory / "config.toml"

@@ -1,0 +1,1 @@
+"""The model as published by Fernández-Caballero, Mira, Fernández and Delgado (2003)."""

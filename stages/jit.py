@@ -24,7 +24,9 @@ def _hash_sources(module_name: str) -> str:
         digest.update(_hash_sources(name).encode())
     # Numba freezes imported constants into the machine code too.
     constants = {name: value for name, value in vars(module).items() if name.isupper()}
-    digest.update(repr(sorted((name, value) for name, value in constants.items() if type(value) in (int, float))).encode())
+    digest.update(
+        repr(sorted((name, value) for name, value in constants.items() if type(value) in (int, float))).encode()
+    )
     return digest.hexdigest()
 
 

@@ -41,7 +41,11 @@ def recharge_laterally(
         for row in range(height):
             any_change = np.uint8(0)
             if changed[old, row] | changed[old, row + 1] | changed[old, row + 2]:
-                row_bands, north_bands, south_bands = bands[row], bands[max(row - 1, 0)], bands[min(row + 1, height - 1)]
+                row_bands, north_bands, south_bands = (
+                    bands[row],
+                    bands[max(row - 1, 0)],
+                    bands[min(row + 1, height - 1)],
+                )
                 for column in range(width):
                     center_bands[column] = row_bands[column]
                 west, center, east = active[old, row + 1], active[old, row + 1, 1:], active[old, row + 1, 2:]

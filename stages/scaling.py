@@ -16,7 +16,9 @@ def write_image_planes(image: Array, geometry: FrameGeometry, planes: dict[str, 
         planes["chroma_v"].fill(128)
         return
     cv2.cvtColor(image, cv2.COLOR_BGR2GRAY, dst=planes["luma"])
-    half = cv2.cvtColor(cv2.resize(image, geometry.chroma_shape[::-1], interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2YCrCb)
+    half = cv2.cvtColor(
+        cv2.resize(image, geometry.chroma_shape[::-1], interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2YCrCb
+    )
     cv2.extractChannel(half, 2, dst=planes["chroma_u"])
     cv2.extractChannel(half, 1, dst=planes["chroma_v"])
 

@@ -1,0 +1,109 @@
+"""Layer 3's decision on each component: an object, a ghost of the background model, or neither."""
+
+import numpy as np
+
+from stages.components import AREA, BOTTOM, COMPONENT, END, LEFT, RIGHT, ROW, START, TOP
+from stages.frame import BACKGROUND, FOREGROUND, GHOST, Array
+from stages.jit import inline_kernel, kernel
+
+# Columns of the evidence table.
+PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA = range(4)
+FRAME_CONTRAST, MODEL_CONTRAST, CONTOUR_MOTION, CONTOUR_LENGTH = range(4, 8)
+CONTOUR_REACH = 3  # Pixels on each side of the contour between which contrast is measured.
+CELL_SIZE = 8  # Of the grid that remembers recent motion.
+BIRTH_WINDOW_S = 0.35
+SALIENT_AREA_FRACTIONS = 0.015, 0.25  # A component of this size is an object without having moved.
+
+
+@inline_kernel
+def _sample_contour(
+    evidence: Array, bands: Array, background: Array, motion: Array, x: int, y: int, dx: int, dy: int
+) -> None:
+    height, width = bands.shape
+    if 0 <= x - dx and x + dx < width and 0 <= y - dy and y + dy < height:
+        evidence[FRAME_CONTRAST] += abs(np.int64(bands[y + dy, x + dx]) - np.int64(bands[y - dy, x - dx]))
+        evidence[MODEL_CONTRAST] += abs(np.int64(background[y + dy, x + dx]) - np.int64(background[y - dy, x - dx]))
+        evidence[CONTOUR_MOTION] += motion[y, x] & 1
+        evidence[CONTOUR_LENGTH] += 1
+
+
+@kernel
+def gather_evidence(runs: Array, component_count: int, planes: tuple[Array, ...]) -> Array:
+    """Return the evidence table of the components."""
+    candidates, charge, texture_change, motion, previous_mask, bands, background = planes
+    table, last_row = np.zeros((component_count, 8), np.int64), len(bands) - 1
+    for index in range(len(runs)):
+        row, start, end = runs[index, ROW], runs[index, START], runs[index, END]
+        evidence = table[runs[index, COMPONENT]]
+        charges, moved, known = charge[row, start:end], motion[row, start:], previous_mask[row, start:]
+        peak, moved_area, known_area = np.uint8(0), np.uint16(0), np.uint16(0)
+        for column in range(charges.size):
+            peak = max(peak, charges[column])
+            moved_area = np.uint16(moved_area + (moved[column] & 1))
+            known_area = np.uint16(known_area + (known[column] & 1))
+        evidence[PEAK_CHARGE] = max(evidence[PEAK_CHARGE], peak)
+        evidence[MOVED_AREA] += moved_area
+        evidence[KNOWN_AREA] += known_area
+        if row % 2 == 0:
+            changes, total = texture_change[row // 2, start // 2 : end // 2], np.uint32(0)
+            for column in range(changes.size):
+                total = np.uint32(total + changes[column])
+            evidence[TEXTURE_CHANGE] += 4 * total
+            _sample_contour(evidence, bands, background, motion, start, row, CONTOUR_REACH, 0)
+            _sample_contour(evidence, bands, background, motion, end - 1, row, CONTOUR_REACH, 0)
+        above, below = candidates[max(row - 1, 0)], candidates[min(row + 1, last_row)]
+        for column in range(start + (start & 1), end, 2):
+            if not above[column] & below[column]:
+                _sample_contour(table[runs[index, COMPONENT]], bands, background, motion, column, row, 0, CONTOUR_REACH)
+    return table
+
+
+@kernel
+def _get_cells(motion_times: Array, component: Array, margin: int) -> Array:
+    top, left = max(component[TOP] - margin, 0) // CELL_SIZE, max(component[LEFT] - margin, 0) // CELL_SIZE
+    return motion_times[
+        top : (component[BOTTOM] + margin - 1) // CELL_SIZE + 1, left : (component[RIGHT] + margin - 1) // CELL_SIZE + 1
+    ]
+
+
+@kernel
+def classify_components(
+    components: Array,
+    table: Array,
+    area_limits: Array,
+    timestamp: float,
+    interval: float,
+    tuning: Array,
+    motion_times: Array,
+) -> Array:
+    """Return each component's label. `area_limits` holds the minimum, the maximum and the frame's area.
+
+    A new object must move in two frames in quick succession, which a clock's digit or a switched lamp does not.
+    """
+    constants, labels = tuning[0], np.zeros(len(components), np.uint8)
+    is_moving = np.zeros(len(components), np.bool_)
+    earliest_motion = timestamp - max(BIRTH_WINDOW_S, 1.5 * interval)
+    for index in range(len(components)):
+        component, evidence = components[index], table[index]
+        area = component[AREA]
+        if area < area_limits[0] or evidence[PEAK_CHARGE] < constants.min_peak_charge:
+            continue
+        if evidence[TEXTURE_CHANGE] < constants.min_texture_change * min(area, 40 * np.sqrt(area)):
+            continue
+        is_static = evidence[CONTOUR_MOTION] <= constants.ghost_max_motion * evidence[CONTOUR_LENGTH]
+        if is_static and evidence[FRAME_CONTRAST] < constants.ghost_contrast_ratio * evidence[MODEL_CONTRAST]:
+            labels[index] = GHOST
+            continue
+        is_moving[index] = evidence[MOVED_AREA] > constants.birth_motion * np.sqrt(area)
+        is_salient = SALIENT_AREA_FRACTIONS[0] < area / area_limits[2] < SALIENT_AREA_FRACTIONS[1]
+        is_object = is_salient or 3 * evidence[KNOWN_AREA] > area
+        if not is_object and is_moving[index]:
+            cells = _get_cells(motion_times, component, int(np.sqrt(area)))
+            for row in range(cells.shape[0]):
+                for column in range(cells.shape[1]):
+                    is_object |= cells[row, column] >= earliest_motion
+        labels[index] = FOREGROUND if is_object and area <= area_limits[1] else BACKGROUND
+    for index in range(len(components)):
+        if is_moving[index]:
+            _get_cells(motion_times, components[index], 0).fill(timestamp)
+    return labels

@@ -1,0 +1,30 @@
+"""Layer 2: charge redistribution among neighbors of a similar band."""
+
+import numpy as np
+
+from stages.adaptive.diffusion import diffuse_charge
+from stages.detector_settings import DetectorSettings
+from stages.frame import Frame, FrameGeometry, PlaneSpec, Stage
+
+
+class RedistributionStage(Stage):
+    def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
+        self._layers = settings.layers
+        self._scratch = np.zeros(geometry.shape, np.uint8)
+
+    @classmethod
+    def get_output_planes(cls, geometry: FrameGeometry) -> dict[str, PlaneSpec]:
+        return {"charge": PlaneSpec(geometry.shape, np.uint8)}
+
+    def process_frame(self, frame: Frame) -> None:
+        layers, planes = self._layers, frame.planes
+        diffuse_charge(
+            planes["permanence"],
+            planes["band"],
+            255 // layers.band_count,
+            max(1, layers.inner_iterations),
+            self._scratch,
+            planes["charge"],
+        )
+        if layers.charge_threshold:
+            np.maximum(planes["charge"], layers.charge_threshold, out=planes["charge"])

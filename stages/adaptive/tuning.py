@@ -1,0 +1,53 @@
+"""The adaptive model's constants. One set serves all footage."""
+
+from typing import NamedTuple
+
+from stages.records import RecordArray, pack_records
+
+
+class Tuning(NamedTuple):
+    # Layer 0
+    gradient_scale: float = 128.0
+    gradient_bias: float = 100.0
+    # Layer 1, background model
+    luma_min_tolerance: float = 6.0
+    luma_core_factor: float = 0.5
+    luma_tail_factor: float = 0.5
+    edge_factor: float = 0.1
+    chroma_min_tolerance: float = 2.0
+    chroma_core_factor: float = 0.5
+    chroma_tail_factor: float = 0.5
+    gradient_min_tolerance: float = 2.0
+    gradient_core_factor: float = 0.5
+    gradient_tail_factor: float = 0.5
+    foreground_period: float = 9.0
+    bootstrap_s: float = 1.0
+    bootstrap_growth: float = 0.12
+    fatigue_gain: float = 2.0
+    fatigue_history_s: float = 6.0
+    fatigue_foreground_rate: float = 0.05
+    # Layer 1, charge
+    luma_gain: float = 5.0
+    shadow_gain: float = 1.5
+    shadow_min_ratio: float = 0.45
+    shadow_max_ratio: float = 1.1
+    chroma_gain: float = 10.0
+    gradient_gain: float = 16.0
+    gradient_max_charge: float = 140.0
+    motion_threshold: float = 10.0
+    # Layer 3
+    fusion_iterations: float = 2.0
+    closing_size: float = 5.0
+    min_peak_charge: float = 130.0
+    min_texture_change: float = 15.0
+    ghost_contrast_ratio: float = 0.6
+    ghost_max_motion: float = 0.2
+    birth_motion: float = 0.7
+
+
+TUNING = Tuning()
+
+
+def pack_tuning() -> RecordArray:
+    """Return the constants as a one-record array, which kernels accept at no dispatch cost."""
+    return pack_records(Tuning, [TUNING])

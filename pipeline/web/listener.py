@@ -3,6 +3,7 @@
 import os
 import secrets
 import socket
+import time
 from dataclasses import dataclass, field
 from ipaddress import ip_address
 from pathlib import Path
@@ -37,6 +38,7 @@ class WebContext:
     access: Access
     runtime_directory: Path | None = None  # None under `liac serve`, where no pipeline runs.
     supervisor_pid: int | None = None
+    start_time: float = field(default_factory=time.time)
 
 
 def open_listener(listen: str) -> socket.socket | None:

@@ -1,0 +1,1 @@
+"""Saves what is drawn in the console into the TOML config."""

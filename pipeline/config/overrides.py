@@ -1,25 +1,38 @@
 """Applies command-line sources and options to the parsed TOML document."""
 
+import os
 from collections.abc import Sequence
 from copy import deepcopy
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from pipeline.config.cameras import get_default_name
+from pipeline.config.credentials import is_url, redact_parameters, split_credentials
 from pipeline.config.tables import OverrideText, Table, require_table_array
 from pipeline.errors import UserError
 
-# These describe one source, so another source does not inherit them.
-_SOURCE_KEYS = ("name", "username", "password", "password_env", "password_file", "start_time")
+_CREDENTIAL_KEYS = ("username", "password", "password_env", "password_file")
+_SOURCE_KEYS = ("name", "start_time", *_CREDENTIAL_KEYS)  # Another source does not inherit these.
 
 
-def _create_camera_table(source: str, tables: list[Table]) -> Table:
+def _get_source_identity(source: str) -> str:
+    """Return a text that is equal for two spellings of a source, with or without credentials."""
+    if not is_url(source):
+        return os.path.realpath(source)
+    try:
+        return redact_parameters(split_credentials(source)[0])
+    except ValueError:
+        return source
+
+
+def _create_camera_table(source: str, tables: list[Table], tables_by_source: dict[str, Table]) -> Table:
     if not source:
         raise UserError("a source on the command line is empty")
-    for table in tables:
-        if isinstance(other := table.get("source"), str) and Path(other).absolute() == Path(source).absolute():
+    if table := tables_by_source.pop(_get_source_identity(source), None):
+        if not is_url(source) or source == _get_source_identity(source):
             return deepcopy(table)
+        replaced_keys = _CREDENTIAL_KEYS if "@" in source else ()
+        return {key: deepcopy(value) for key, value in table.items() if key not in replaced_keys} | {"source": source}
     name = get_default_name(source)
     templates = [table for table in tables if table.get("name") == name or len(tables) == 1]
     template = deepcopy(templates[0]) if templates else {}
@@ -28,7 +41,8 @@ def _create_camera_table(source: str, tables: list[Table]) -> Table:
 
 def create_camera_tables(sources: Sequence[str], tables: list[Table]) -> list[Table]:
     """Return one table per source, based on the one of `tables` with that source or name, or on the only one."""
-    return [_create_camera_table(source, tables) for source in sources]
+    tables_by_source = {_get_source_identity(str(table.get("source"))): table for table in tables}
+    return [_create_camera_table(source, tables, tables_by_source) for source in sources]
 
 
 def _select_element(tables: list[Any], path: str, key: str) -> tuple[Table, str]:

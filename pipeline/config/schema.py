@@ -18,7 +18,6 @@ from stages.detector_settings import DetectorSettings
 from stages.flow.settings import FlowSettings
 from stages.settings import SettingError, Settings, define_setting
 from stages.tracking.settings import TrackingSettings
-
 lazy from stages.chain import ChainSettings
 
 MAX_CAMERA_COUNT = 1024
@@ -48,6 +47,8 @@ class CameraConfig(Settings):
     password_env: str = define_setting("", "Environment variable that holds the password.")
     password_file: str = define_setting("", "File that holds the password.")
     transport: str = define_setting("auto", "RTSP transport; `auto` prefers TCP.", choices=("auto", "tcp", "udp"))
+    tls_verify: bool = define_setting(True, "Verify the certificate of an `rtsps` or `https` camera.")
+    ca_file: str = define_setting("", "Certificate to trust, in place of the system's.")
     timeout_s: float = define_setting(5.0, "Time without video before reconnecting.", minimum=0.1, maximum=600)
     frame_rate: float | None = define_setting(
         None, "Frames per second of images, of video without timestamps, or of a device.", minimum=0.001, maximum=1000

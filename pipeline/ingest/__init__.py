@@ -1,0 +1,1 @@
+"""Turns cameras, video files and image directories into timestamped frames."""

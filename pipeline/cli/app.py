@@ -4,13 +4,12 @@ import importlib
 import os
 import pkgutil
 import sys
+lazy from importlib import metadata
 
 import typer
 
 from pipeline.cli import commands
 from pipeline.errors import UserError
-
-lazy from importlib import metadata
 
 DESCRIPTION = "A motion and traffic sensor for fixed cameras: silhouettes, tracks, counts and speeds on a CPU."
 

@@ -47,11 +47,5 @@ def read_cameras(connection: sqlite3.Connection) -> dict[str, StoredCamera]:
 
 def read_crossing_totals(connection: sqlite3.Connection, camera: str) -> dict[tuple[str, str], int]:
     """Return all crossings ever counted by (line, direction), including those that retention deleted."""
-    rows = connection.execute(
-        "SELECT line, direction, sum(count) FROM ("
-        " SELECT line, direction, 1 AS count FROM crossings WHERE camera = :camera UNION ALL"
-        " SELECT name, qualifier, count FROM interval_totals WHERE camera = :camera AND kind = 'crossings'"
-        ") GROUP BY line, direction",
-        {"camera": camera},
-    )
+    rows = connection.execute("SELECT line, direction, count FROM crossing_totals WHERE camera = ?", (camera,))
     return {(line, direction): count for line, direction, count in rows}

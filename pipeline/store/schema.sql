@@ -88,6 +88,21 @@ CREATE TABLE crossings (
 CREATE INDEX crossings_by_camera_time ON crossings (camera, utc_time);
 CREATE INDEX crossings_by_time ON crossings (utc_time);
 
+-- All crossings ever counted, including those that retention deleted.
+CREATE TABLE crossing_totals (
+    camera TEXT NOT NULL,
+    line TEXT NOT NULL,
+    direction TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    PRIMARY KEY (camera, line, direction)
+) STRICT, WITHOUT ROWID;
+CREATE TRIGGER add_crossing AFTER INSERT ON crossings BEGIN
+    INSERT INTO crossing_totals VALUES (new.camera, new.line, new.direction, 1) ON CONFLICT DO UPDATE SET count = count + 1;
+END;
+CREATE TRIGGER retract_crossing AFTER DELETE ON crossings WHEN old.is_provisional BEGIN
+    UPDATE crossing_totals SET count = count - 1 WHERE (camera, line, direction) = (old.camera, old.line, old.direction);
+END;
+
 CREATE TABLE movements (
     camera TEXT NOT NULL,
     track_id INTEGER NOT NULL,
@@ -135,6 +150,7 @@ CREATE TABLE events (
 ) STRICT;
 CREATE INDEX events_by_camera_time ON events (camera, utc_time);
 CREATE INDEX events_by_time ON events (utc_time);
+CREATE INDEX open_events ON events (camera) WHERE end_utc_time IS NULL;
 
 -- What retention deleted from crossings, movements and zone_visits, per 15 minutes. A count is the sum of this table
 -- and the remaining detail.

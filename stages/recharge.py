@@ -3,14 +3,10 @@
 import numpy as np
 
 from stages.frame import Array
-from stages.jit import inline_kernel, kernel
+from stages.jit import kernel
+from stages.saturation import is_same_band
 
 SATURATED = 255
-
-
-@inline_kernel
-def is_same_band(first: np.uint8, second: np.uint8, tolerance: np.uint8) -> bool:
-    return bool(np.uint8(max(first, second) - min(first, second)) <= tolerance)
 
 
 @kernel

@@ -8,24 +8,27 @@ from stages.adaptive.tuning import pack_tuning
 from stages.frame import BACKGROUND, FOREGROUND, FROZEN, GHOST, Array, FrameGeometry
 from stages.jit import fast_kernel, kernel
 
+BLOCK_WORDS = BLOCK_WIDTH // 8
 GHOST_SLOT_COUNT = 3  # Samples replaced per pass under a ghost: the median changes after three passes.
 
 
 @kernel
-def write_samples(values: Array, slot_counts: Array, first_slot: int, slot_step: int, samples: Array) -> None:
-    """Write each of a row's padded `values` into its first `slot_counts` slots from `first_slot`."""
-    max_count = np.uint8(0)
-    for column in range(slot_counts.size):
-        max_count = max(max_count, slot_counts[column])
-    for order in range(max_count):
-        slot_start, rank = (first_slot + order * slot_step) % SAMPLE_COUNT * BLOCK_WIDTH, np.uint8(order)
+def write_samples(values: Array, slot_counts: Array, first_slot: int, slot_step: int, masks: Array, samples: Array) -> None:
+    """Write each of a row's padded `values` into `slot_counts` slots from `first_slot`; `masks` is scratch space."""
+    value_words, mask_words, sample_words = values.view(np.uint64), masks.view(np.uint64), samples.view(np.uint64)
+    for order in range(SAMPLE_COUNT):
+        rank, is_needed = np.uint8(order), np.uint8(0)
+        for column in range(slot_counts.size):
+            masks[column] = np.uint8(255 * (slot_counts[column] > rank))
+            is_needed = np.uint8(is_needed | masks[column])
+        if not is_needed:
+            break
+        slot_start = (first_slot + order * slot_step) % SAMPLE_COUNT * BLOCK_WORDS
         for block_index in range(samples.size // BLOCK_SIZE):
-            slot, start = samples[block_index * BLOCK_SIZE + slot_start :], block_index * BLOCK_WIDTH
-            block_values, block_counts = values[start:], slot_counts[start:]
-            for column in range(BLOCK_WIDTH):
-                # Arithmetic selection, because AVX2 has no masked byte store.
-                mask = np.uint8(255 * (block_counts[column] > rank))
-                slot[column] = np.uint8(block_values[column] & mask | slot[column] & ~mask)
+            for word in range(BLOCK_WORDS):
+                source = np.uint64(block_index * BLOCK_WORDS + word)
+                destination = np.uint64(block_index * BLOCK_WORDS * SAMPLE_COUNT + slot_start + word)
+                sample_words[destination] ^= (sample_words[destination] ^ value_words[source]) & mask_words[source]
 
 
 @fast_kernel
@@ -36,7 +39,7 @@ def update_row(
     values, medians, core_ranges, tail_ranges = scratch[0], scratch[1], scratch[2], scratch[3]
     for column in range(bands.size):
         values[column] = bands[column]
-    write_samples(values, slot_counts, schedule[0], schedule[1], samples)
+    write_samples(values, slot_counts, schedule[0], schedule[1], medians, samples)
     summarize_samples(samples, medians, core_ranges, tail_ranges)
     row_medians, tolerances = model[0], model[1]
     minimum, core_factor = np.uint16(32 * factors[0] + 16), np.uint16(32 * factors[1])
@@ -135,9 +138,7 @@ def update_rows(
                 factors = chroma_factors if feature < GRADIENT_X else gradient_factors
                 update_row(
                     features[feature, row // 2],
-                    half_counts,
-                    schedule,
-                    factors,
+                    half_counts[: feature_samples.shape[2] // SAMPLE_COUNT], schedule, factors,
                     feature_samples[feature, row // 2],
                     feature_model[feature, row // 2],
                     scratch,

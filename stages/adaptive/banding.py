@@ -15,6 +15,7 @@ from stages.records import Scene, pack_records
 
 CHROMA_U, CHROMA_V, GRADIENT_X, GRADIENT_Y = range(4)
 FEATURE_COUNT = 4
+GAIN_HISTORY_S = 4.0
 
 
 @kernel
@@ -69,6 +70,7 @@ class BandingStage(Stage):
         self._half = np.zeros([size + 2 for size in geometry.chroma_shape], np.uint16)
         self._frame_count = np.zeros(1, np.int64)  # Since the last scene change.
         self._timestamp: float | None = None
+        self._mean_gain = np.ones(1)
 
     @classmethod
     def get_output_planes(cls, geometry: FrameGeometry) -> dict[str, PlaneSpec]:
@@ -76,10 +78,11 @@ class BandingStage(Stage):
             "band": PlaneSpec(geometry.shape, np.uint8),
             "feature_bands": PlaneSpec((FEATURE_COUNT, *geometry.chroma_shape), np.uint8),
             "shift": PlaneSpec((2,), np.int64),
+            "gain_change": PlaneSpec((1,), np.float64),
         }
 
     def get_checkpoint_arrays(self) -> dict[str, Array]:
-        return {**self._alignment, "frame_count": self._frame_count}
+        return {**self._alignment, "frame_count": self._frame_count, "mean_gain": self._mean_gain}
 
     def process_frame(self, frame: Frame) -> None:
         planes, features = frame.planes, frame.planes["feature_bands"]
@@ -91,6 +94,9 @@ class BandingStage(Stage):
         )
         self._frame_count[0] = 1 if is_changed else frame_count + 1
         planes["shift"][:] = x, y = self._alignment["shift"].tolist()
+        mean_gain = gain if is_changed else self._mean_gain.item()
+        self._mean_gain[0] = mean_gain + (gain - mean_gain) * min(1.0, interval / GAIN_HISTORY_S)
+        planes["gain_change"][0] = abs(gain / mean_gain - 1)
         warp_plane(planes["luma"], x, y, gain, planes["band"])
         warp_plane(planes["chroma_u"], x // 2, y // 2, 1.0, features[CHROMA_U])
         warp_plane(planes["chroma_v"], x // 2, y // 2, 1.0, features[CHROMA_V])

@@ -8,7 +8,7 @@ from stages.jit import inline_kernel, kernel
 
 # Columns of the evidence table.
 PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA = range(4)
-FRAME_CONTRAST, MODEL_CONTRAST, CONTOUR_MOTION, CONTOUR_LENGTH = range(4, 8)
+NEW_EDGES, LOST_EDGES, CONTOUR_MOTION, CONTOUR_LENGTH = range(4, 8)
 CONTOUR_REACH = 3  # Pixels on each side of the contour between which contrast is measured.
 CELL_SIZE = 8  # Of the grid that remembers recent motion.
 BIRTH_WINDOW_S = 0.35
@@ -17,18 +17,21 @@ SALIENT_AREA_FRACTIONS = 0.015, 0.25  # A component of this size is an object wi
 
 @inline_kernel
 def _sample_contour(
-    evidence: Array, bands: Array, background: Array, motion: Array, x: int, y: int, dx: int, dy: int
+    evidence: Array, bands: Array, background: Array, motion: Array, x: int, y: int, dx: int, dy: int, min_contrast: int
 ) -> None:
+    """Count whether the contour at (x, y) is an edge in the frame alone or in the model alone."""
     height, width = bands.shape
-    if 0 <= x - dx and x + dx < width and 0 <= y - dy and y + dy < height:
-        evidence[FRAME_CONTRAST] += abs(np.int64(bands[y + dy, x + dx]) - np.int64(bands[y - dy, x - dx]))
-        evidence[MODEL_CONTRAST] += abs(np.int64(background[y + dy, x + dx]) - np.int64(background[y - dy, x - dx]))
+    if x - dx >= 0 and x + dx < width and y - dy >= 0 and y + dy < height:
+        frame_contrast = abs(np.int64(bands[y + dy, x + dx]) - np.int64(bands[y - dy, x - dx]))
+        model_contrast = abs(np.int64(background[y + dy, x + dx]) - np.int64(background[y - dy, x - dx]))
+        evidence[NEW_EDGES] += 2 * frame_contrast > 3 * model_contrast + 2 * min_contrast
+        evidence[LOST_EDGES] += 2 * model_contrast > 3 * frame_contrast + 2 * min_contrast
         evidence[CONTOUR_MOTION] += motion[y, x] & 1
         evidence[CONTOUR_LENGTH] += 1
 
 
 @kernel
-def gather_evidence(runs: Array, component_count: int, planes: tuple[Array, ...]) -> Array:
+def gather_evidence(runs: Array, component_count: int, min_contrast: int, planes: tuple[Array, ...]) -> Array:
     """Return the evidence table of the components."""
     candidates, charge, texture_change, motion, previous_mask, bands, background = planes
     table, last_row = np.zeros((component_count, 8), np.int64), len(bands) - 1
@@ -49,12 +52,12 @@ def gather_evidence(runs: Array, component_count: int, planes: tuple[Array, ...]
             for column in range(changes.size):
                 total = np.uint32(total + changes[column])
             evidence[TEXTURE_CHANGE] += 4 * total
-            _sample_contour(evidence, bands, background, motion, start, row, CONTOUR_REACH, 0)
-            _sample_contour(evidence, bands, background, motion, end - 1, row, CONTOUR_REACH, 0)
+            _sample_contour(evidence, bands, background, motion, start, row, CONTOUR_REACH, 0, min_contrast)
+            _sample_contour(evidence, bands, background, motion, end - 1, row, CONTOUR_REACH, 0, min_contrast)
         above, below = candidates[max(row - 1, 0)], candidates[min(row + 1, last_row)]
         for column in range(start + (start & 1), end, 2):
             if not above[column] & below[column]:
-                _sample_contour(table[runs[index, COMPONENT]], bands, background, motion, column, row, 0, CONTOUR_REACH)
+                _sample_contour(evidence, bands, background, motion, column, row, 0, CONTOUR_REACH, min_contrast)
     return table
 
 
@@ -91,8 +94,10 @@ def classify_components(
         if evidence[TEXTURE_CHANGE] < constants.min_texture_change * min(area, 40 * np.sqrt(area)):
             continue
         is_static = evidence[CONTOUR_MOTION] <= constants.ghost_max_motion * evidence[CONTOUR_LENGTH]
-        if is_static and evidence[FRAME_CONTRAST] < constants.ghost_contrast_ratio * evidence[MODEL_CONTRAST]:
+        if is_static and evidence[LOST_EDGES] > constants.ghost_edge_ratio * evidence[NEW_EDGES]:
             labels[index] = GHOST
+            continue
+        if evidence[NEW_EDGES] < constants.min_new_edge_fraction * evidence[CONTOUR_LENGTH]:
             continue
         is_moving[index] = evidence[MOVED_AREA] > constants.birth_motion * np.sqrt(area)
         is_salient = SALIENT_AREA_FRACTIONS[0] < area / area_limits[2] < SALIENT_AREA_FRACTIONS[1]

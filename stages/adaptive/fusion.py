@@ -83,7 +83,7 @@ class FusionStage(SilhouetteStage):
             planes["band"],
             planes["background"],
         )
-        evidence = gather_evidence(runs, len(components), sources)
+        evidence = gather_evidence(runs, len(components), int(self._tuning["edge_contrast"].item()), sources)
         labels = classify_components(
             components, evidence, self._area_limits, frame.timestamp, interval, self._tuning, self._motion_times
         )

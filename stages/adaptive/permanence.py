@@ -9,80 +9,56 @@ from stages.adaptive.banding import CHROMA_U, GRADIENT_X
 from stages.adaptive.tuning import pack_tuning
 from stages.detector_settings import DetectorSettings
 from stages.frame import Array, Frame, FrameGeometry, PlaneSpec, Stage
-from stages.jit import inline_kernel, kernel
+from stages.jit import kernel
 from stages.recharge import allocate_activity, recharge_laterally
 from stages.records import Scene
-
-
-@inline_kernel
-def subtract_saturating(first: np.uint8, second: np.uint8) -> np.uint8:
-    return np.uint8(max(first, second) - second)
-
-
-@inline_kernel
-def add_saturating(first: np.uint8, second: np.uint8) -> np.uint8:
-    return np.uint8(first + min(second, np.uint8(255 - first)))
-
-
-@inline_kernel
-def compute_distance(first: np.uint8, second: np.uint8) -> np.uint8:
-    return np.uint8(max(first, second) - min(first, second))
-
-
-@inline_kernel
-def scale_saturating(value: np.uint8, gain_q3: np.uint8, limit: np.uint8) -> np.uint8:
-    return np.uint8(min(np.uint16(np.uint16(np.uint16(value) * gain_q3) >> np.uint16(3)), np.uint16(limit)))
+from stages.saturation import add_saturating, compute_distance, scale_saturating, subtract_saturating
 
 
 @kernel
 def charge_feature_pair(
-    first: int, row: int, features: Array, model: Array, gain: float, limit: float, result: Array
+    first: int, row: int, features: Array, model: Array, extra_tolerance: float, gain: float, limit: float, result: Array
 ) -> None:
     """Write a row's charge from the summed distances of features `first` and `first` + 1 outside their tolerances."""
     values_a, medians_a, tolerances_a = features[first, row], model[first, row, 0], model[first, row, 1]
     values_b, medians_b, tolerances_b = features[first + 1, row], model[first + 1, row, 0], model[first + 1, row, 1]
-    gain_q3, max_charge = np.uint8(8 * gain), np.uint8(limit)
+    extra, gain_eighths, max_charge = np.uint8(min(extra_tolerance, 255)), np.uint8(8 * gain), np.uint8(limit)
     for column in range(result.size):
         excess_a = subtract_saturating(compute_distance(values_a[column], medians_a[column]), tolerances_a[column])
         excess_b = subtract_saturating(compute_distance(values_b[column], medians_b[column]), tolerances_b[column])
-        result[column] = scale_saturating(add_saturating(excess_a, excess_b), gain_q3, max_charge)
+        excess = subtract_saturating(add_saturating(excess_a, excess_b), extra)
+        result[column] = min(scale_saturating(excess, gain_eighths), max_charge)
 
 
 @kernel
 def compute_stimulus(
-    bands: Array, features: Array, model: Array, feature_model: Array, tuning: Array, outputs: tuple[Array, ...]
+    bands: Array, features: Array, model: Array, feature_model: Array, gain_change: float, tuning: Array, outputs: tuple[Array, ...]
 ) -> None:
-    """Write each pixel's stimulus, the half-size charge from gradients alone, and the background's luma."""
+    """Write each pixel's stimulus, the half-size charge from gradients alone, and the background's luma.
+
+    Light that changes the exposure by the fraction `gain_change` is rarely uniform, so the tolerances grow with it.
+    """
     stimulus, texture_change, background = outputs
     constants, half_width = tuning[0], features.shape[2]
     chroma_charge, doubled = np.empty(half_width, np.uint8), np.empty(half_width, np.uint16)
     feature_charge = doubled.view(np.uint8)
-    luma_gain, shadow_gain = np.uint8(8 * constants.luma_gain), np.uint8(8 * constants.shadow_gain)
-    min_ratio, max_ratio = np.uint16(128 * constants.shadow_min_ratio), np.uint16(128 * constants.shadow_max_ratio)
+    bright_gain, dark_gain = np.uint8(8 * constants.bright_gain), np.uint8(8 * constants.dark_gain)
+    shadow_gain, min_ratio = np.uint8(8 * constants.shadow_gain), np.uint16(256 * constants.shadow_min_ratio)
+    relative = np.uint16(256 * min(1.0, constants.luma_relative_tolerance + constants.luma_light_factor * gain_change))
     for row in range(len(bands)):
         if row % 2 == 0:
             gradient_charge = texture_change[row // 2]
-            charge_feature_pair(
-                CHROMA_U, row // 2, features, feature_model, constants.chroma_gain, 255.0, chroma_charge
-            )
-            charge_feature_pair(
-                GRADIENT_X,
-                row // 2,
-                features,
-                feature_model,
-                constants.gradient_gain,
-                constants.gradient_max_charge,
-                gradient_charge,
-            )
+            charge_feature_pair(CHROMA_U, row // 2, features, feature_model, constants.chroma_light_factor * gain_change, constants.chroma_gain, constants.chroma_max_charge, chroma_charge)
+            charge_feature_pair(GRADIENT_X, row // 2, features, feature_model, constants.gradient_light_factor * gain_change, constants.gradient_gain, constants.gradient_max_charge, gradient_charge)
             for column in range(half_width):
                 doubled[column] = np.uint16(257 * add_saturating(chroma_charge[column], gradient_charge[column]))
         values, medians, tolerances, result = bands[row], model[row, 0], model[row, 1], stimulus[row]
         for column in range(values.size):
             value, median = values[column], medians[column]
-            scaled = np.uint16(value << 7)
-            is_shadow = (scaled > np.uint16(median * min_ratio)) & (scaled < np.uint16(median * max_ratio))
-            excess = subtract_saturating(compute_distance(value, median), tolerances[column])
-            luma_charge = scale_saturating(excess, shadow_gain if is_shadow else luma_gain, np.uint8(255))
+            darkest_shadow = np.uint8(np.uint16(median * min_ratio) >> np.uint16(8))
+            tolerance = add_saturating(tolerances[column], np.uint8(np.uint16(median * relative) >> np.uint16(8)))
+            gain = bright_gain if value > median else shadow_gain if value > darkest_shadow else dark_gain
+            luma_charge = scale_saturating(subtract_saturating(compute_distance(value, median), tolerance), gain)
             result[column] = add_saturating(luma_charge, feature_charge[column])
         result = background[row]
         for column in range(values.size):
@@ -141,7 +117,7 @@ class PermanenceStage(Stage):
         planes, layers, arrays = frame.planes, self._layers, self._background.arrays
         bands, outputs = planes["band"], (planes["stimulus"], planes["texture_change"], planes["background"])
         compute_stimulus(
-            bands, planes["feature_bands"], arrays["model"], arrays["feature_model"], self._tuning, outputs
+            bands, planes["feature_bands"], arrays["model"], arrays["feature_model"], planes["gain_change"].item(), self._tuning, outputs
         )
         motion_threshold = int(self._tuning["motion_threshold"].item())
         accumulate_charge(

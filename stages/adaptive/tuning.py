@@ -20,17 +20,23 @@ class Tuning(NamedTuple):
     gradient_min_tolerance: float = 2.0
     gradient_core_factor: float = 0.5
     gradient_tail_factor: float = 0.5
-    foreground_period: float = 9.0
+    foreground_period: float = 21.0
     bootstrap_s: float = 1.0
     bootstrap_growth: float = 0.12
     fatigue_gain: float = 2.0
     fatigue_history_s: float = 6.0
-    fatigue_foreground_rate: float = 0.05
+    fatigue_foreground_rate: float = 0.01
     # Layer 1, charge
-    luma_gain: float = 5.0
+    bright_gain: float = 4.0
+    dark_gain: float = 4.0
+    luma_relative_tolerance: float = 0.02
+    luma_light_factor: float = 1.0
+    chroma_light_factor: float = 20.0
+    gradient_light_factor: float = 10.0
+    chroma_max_charge: float = 200.0
     shadow_gain: float = 1.5
     shadow_min_ratio: float = 0.45
-    shadow_max_ratio: float = 1.1
+    
     chroma_gain: float = 10.0
     gradient_gain: float = 16.0
     gradient_max_charge: float = 140.0
@@ -40,7 +46,9 @@ class Tuning(NamedTuple):
     closing_size: float = 5.0
     min_peak_charge: float = 130.0
     min_texture_change: float = 15.0
-    ghost_contrast_ratio: float = 0.6
+    ghost_edge_ratio: float = 1.5
+    min_new_edge_fraction: float = 0.25
+    edge_contrast: float = 10.0
     ghost_max_motion: float = 0.2
     birth_motion: float = 0.7
 

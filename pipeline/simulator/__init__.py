@@ -1,0 +1,1 @@
+"""A seeded, signalized four-leg intersection: traffic, rendering, ground truth and scoring."""

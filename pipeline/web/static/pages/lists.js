@@ -1,0 +1,33 @@
+// The paged lists of crossings and events.
+
+import { Filters } from "../components/filters.js";
+import { createTileList } from "../components/tiles.js";
+import { createElement } from "../lib/dom.js";
+import { capitalizeText } from "../lib/format.js";
+
+const EVENT_KINDS = ["motion", "zone_entry", "zone_dwell", "scene_change"];
+
+function createOptions(values, formatValue = (value) => value) {
+  return [["", "All"], ...values.map((value) => [value, formatValue(value)])];
+}
+
+function renderList({ camera, signal }, resource, filters, selects) {
+  const parameters = { ...filters.values, camera: camera?.name };
+  return [
+    createElement("div.row", {}, selects, camera && filters.createRangeInputs()),
+    createTileList(resource, parameters, { signal, emptyText: `No ${resource} match.` }),
+  ];
+}
+
+export function renderCrossings(page) {
+  const filters = new Filters(page, "crossings");
+  return renderList(page, "crossings", filters, [
+    filters.createSelect("Line", "line", createOptions(page.camera.drawing.lines.map(({ name }) => name))),
+    filters.createSelect("Direction", "direction", createOptions(["forward", "backward"], capitalizeText)),
+  ]);
+}
+
+export function renderEvents(page) {
+  const filters = new Filters(page, "events");
+  return renderList(page, "events", filters, filters.createSelect("Kind", "kind", createOptions(EVENT_KINDS, capitalizeText)));
+}

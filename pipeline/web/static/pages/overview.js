@@ -1,0 +1,33 @@
+import { createStateBadge } from "../components/state.js";
+import { createTileList } from "../components/tiles.js";
+import { Viewer } from "../components/viewer.js";
+import { getPageUrl } from "../lib/api.js";
+import { createElement, createHint, createPanel } from "../lib/dom.js";
+import { formatDate, formatMinute } from "../lib/format.js";
+import { site } from "../lib/site.js";
+
+const PREVIEW_PERIOD_MS = 500;
+
+function describeStatus(camera) {
+  const { isRunning, frameRate, latency, active_objects } = site.getCameraStatus(camera);
+  if (isRunning) return [frameRate, latency && `${latency} latency`, `${active_objects} in view`].filter(Boolean).join(" · ");
+  return camera.end_time ? `Video until ${formatDate(camera.end_time)} ${formatMinute(camera.end_time)}` : "No video yet";
+}
+
+function createCameraCard(camera, signal) {
+  const viewer = new Viewer(camera, { signal, periodMs: PREVIEW_PERIOD_MS, trails: false, labels: false });
+  const statusLine = createHint();
+  site.observeStatus(() => (statusLine.textContent = describeStatus(site.findCamera(camera.name) ?? camera)), signal);
+  const title = createElement("div.row.spread", {}, createElement("h2", {}, camera.name), createStateBadge(camera, signal));
+  const caption = createElement("div.stack", {}, title, statusLine);
+  return createElement("a.panel.camera-card", { href: getPageUrl(camera, "view") }, viewer.element, caption);
+}
+
+export function renderOverview({ signal }) {
+  if (!site.cameras.length) return createHint("There are no cameras yet.");
+  const cards = site.cameras.map((camera) => createCameraCard(camera, signal));
+  return [
+    createElement(cards.length <= 2 ? "div.camera-grid.few" : "div.camera-grid", {}, cards),
+    createPanel("Latest events", createTileList("events", {}, { signal, isStrip: true, emptyText: "No events yet." })),
+  ];
+}

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 STILL_NAME = "still.jpg"
+MEDIA_NAME_PATTERN = r"still\.jpg|(snapshots|clips)/[0-9-]{10}/[a-z0-9_-]{1,80}\.(jpg|mp4)"
 
 
 def get_thumbnail_name(utc_time: float, track_id: int, frame_index: int) -> str:

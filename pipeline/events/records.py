@@ -22,6 +22,9 @@ class Event(NamedTuple):
     snapshot: str | None = None  # Relative to the camera's directory.
     clip: str | None = None
 
+    def get_id(self) -> str:
+        return compute_digest(self.camera, self.kind, self.zone, self.utc_time)
+
     def end_at(self, end_timestamp: float) -> Event:
         """Return the ended event. Its duration comes from stream time, so a step of the wall clock cannot alter it."""
         return self._replace(end_timestamp=end_timestamp, end_utc_time=self.utc_time + end_timestamp - self.timestamp)
@@ -38,7 +41,7 @@ def compute_digest(*parts: object) -> str:
 
 def create_event_message(event: Event) -> dict[str, Any]:
     return {
-        "id": compute_digest(event.camera, event.kind, event.zone, event.utc_time),
+        "id": event.get_id(),
         "state": "started" if event.end_utc_time is None else "ended",
         "camera": event.camera,
         "kind": event.kind,

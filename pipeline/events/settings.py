@@ -1,6 +1,6 @@
 """The `[events]`, `[mqtt]` and `[webhook]` tables."""
 
-# ruff: noqa: RUF009 (the calls in defaults return dataclass fields)
+
 
 import re
 from dataclasses import dataclass

@@ -100,7 +100,9 @@ class BridgeServer:
             return future.result(FRAME_TIMEOUT_S)
         except TimeoutError:
             with self._lock:
-                self._waiting.get(request.camera, {}).pop(future, None)
+                requests = self._waiting.get(request.camera, {})
+                if requests.pop(future, None) is not None and not requests:
+                    del self._waiting[request.camera]
             return None
 
     def observe_frame(self, camera_name: str, frame: Frame, geometry: FrameGeometry, utc_time: float) -> None:
@@ -108,7 +110,7 @@ class BridgeServer:
         if camera_name not in self._waiting or not frame.planes:
             return
         with self._lock:
-            requests = self._waiting.pop(camera_name)
+            requests = self._waiting.pop(camera_name, {})
         records = {name: PackedArray.from_array(array) for name, array in frame.records.items()}
         for future, names in requests.items():
             planes = {name: PackedArray.from_array(frame.planes[name]) for name in names if name in frame.planes}

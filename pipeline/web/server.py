@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from pipeline.web.bridge import BridgeRequest, send_request
 from pipeline.web.guard import AccessGuard
 from pipeline.web.listener import WebContext
-lazy from pipeline.web.api import create_console_app
+lazy from pipeline.web.api.app import create_console_app
 
 METRICS_CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 NICENESS = 5  # On a busy machine the cameras get the CPU before the viewers.

@@ -1,0 +1,64 @@
+"""Time ranges, and keyset paging from the newest row backward, whose cost does not grow with the page number."""
+
+import math
+import sqlite3
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, Field
+
+from pipeline.store.cameras import StoredCamera
+
+MAX_PAGE_SIZE = 1000
+
+
+class TimeRange(BaseModel):
+    start: datetime | None = Field(None, description="Inclusive. Without an offset, in the camera's time zone.")
+    end: datetime | None = Field(None, description="Exclusive.")
+
+    def get_utc_times(self, camera: StoredCamera | None) -> tuple[float, float]:
+        zone = ZoneInfo(camera.timezone if camera else "UTC")
+        start, end = (time and time.replace(tzinfo=time.tzinfo or zone).timestamp() for time in (self.start, self.end))
+        return -math.inf if start is None else start, math.inf if end is None else end
+
+
+class PageQuery(TimeRange):
+    camera: str | None = None
+    limit: int = Field(100, ge=1, le=MAX_PAGE_SIZE)
+    cursor: str | None = Field(
+        None, pattern=r"^-?[0-9]{1,12}\.[0-9]{1,30}_[0-9]{1,18}$", description="`next_cursor` of a page."
+    )
+
+    def get_upper_key(self, camera: StoredCamera | None) -> tuple[float, int]:
+        """Return the UTC time and row ID below which the page lies."""
+        end_key = self.get_utc_times(camera)[1], -1
+        if self.cursor is None:
+            return end_key
+        utc_time, row_id = self.cursor.split("_")
+        return min(end_key, (float(utc_time), int(row_id)))
+
+
+class Page[Item](BaseModel):
+    items: list[Item]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+def format_cursor(utc_time: float, row_id: int) -> str:
+    return f"{utc_time:.24f}".rstrip("0") + f"0_{row_id}"
+
+
+def read_page(
+    connection: sqlite3.Connection, table: str, query: PageQuery, camera: StoredCamera | None, **filters: str | None
+) -> tuple[list[sqlite3.Row], str | None]:
+    """Return one page of `table` and the next cursor. `filters` are columns; None matches every value."""
+    values = {column: value for column, value in {"camera": query.camera, **filters}.items() if value is not None}
+    conditions = "".join(f"{column} = ? AND " for column in values)
+    upper_time, upper_row_id = query.get_upper_key(camera)
+    rows = connection.execute(
+        f"SELECT rowid, * FROM {table} WHERE {conditions} utc_time BETWEEN ? AND ? AND (utc_time < ? OR rowid < ?)"
+        " ORDER BY utc_time DESC, rowid DESC LIMIT ?",
+        (*values.values(), query.get_utc_times(camera)[0], upper_time, upper_time, upper_row_id, query.limit + 1),
+    ).fetchall()
+    if len(rows) <= query.limit:
+        return rows, None
+    return rows[:-1], format_cursor(rows[-2]["utc_time"], rows[-2]["rowid"])

@@ -13,7 +13,9 @@ GHOST_SLOT_COUNT = 3  # Samples replaced per pass under a ghost: the median chan
 
 
 @kernel
-def write_samples(values: Array, slot_counts: Array, first_slot: int, slot_step: int, masks: Array, samples: Array) -> None:
+def write_samples(
+    values: Array, slot_counts: Array, first_slot: int, slot_step: int, masks: Array, samples: Array
+) -> None:
     """Write each of a row's padded `values` into `slot_counts` slots from `first_slot`; `masks` is scratch space."""
     value_words, mask_words, sample_words = values.view(np.uint64), masks.view(np.uint64), samples.view(np.uint64)
     for order in range(SAMPLE_COUNT):
@@ -138,7 +140,9 @@ def update_rows(
                 factors = chroma_factors if feature < GRADIENT_X else gradient_factors
                 update_row(
                     features[feature, row // 2],
-                    half_counts[: feature_samples.shape[2] // SAMPLE_COUNT], schedule, factors,
+                    half_counts[: feature_samples.shape[2] // SAMPLE_COUNT],
+                    schedule,
+                    factors,
                     feature_samples[feature, row // 2],
                     feature_model[feature, row // 2],
                     scratch,

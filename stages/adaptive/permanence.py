@@ -6,6 +6,7 @@ import numpy as np
 
 from stages.adaptive.background import BackgroundModel
 from stages.adaptive.banding import CHROMA_U, GRADIENT_X
+from stages.adaptive.shadows import ShadowModel
 from stages.adaptive.tuning import pack_tuning
 from stages.detector_settings import DetectorSettings
 from stages.frame import Array, Frame, FrameGeometry, PlaneSpec, Stage
@@ -17,7 +18,14 @@ from stages.saturation import add_saturating, compute_distance, scale_saturating
 
 @kernel
 def charge_feature_pair(
-    first: int, row: int, features: Array, model: Array, extra_tolerance: float, gain: float, limit: float, result: Array
+    first: int,
+    row: int,
+    features: Array,
+    model: Array,
+    extra_tolerance: float,
+    gain: float,
+    limit: float,
+    result: Array,
 ) -> None:
     """Write a row's charge from the summed distances of features `first` and `first` + 1 outside their tolerances."""
     values_a, medians_a, tolerances_a = features[first, row], model[first, row, 0], model[first, row, 1]
@@ -32,7 +40,14 @@ def charge_feature_pair(
 
 @kernel
 def compute_stimulus(
-    bands: Array, features: Array, model: Array, feature_model: Array, gain_change: float, tuning: Array, outputs: tuple[Array, ...]
+    bands: Array,
+    features: Array,
+    model: Array,
+    feature_model: Array,
+    gain_change: float,
+    shadow_ratio: float,
+    tuning: Array,
+    outputs: tuple[Array, ...],
 ) -> None:
     """Write each pixel's stimulus, the half-size charge from gradients alone, and the background's luma.
 
@@ -40,26 +55,58 @@ def compute_stimulus(
     """
     stimulus, texture_change, background = outputs
     constants, half_width = tuning[0], features.shape[2]
-    chroma_charge, doubled = np.empty(half_width, np.uint8), np.empty(half_width, np.uint16)
-    feature_charge = doubled.view(np.uint8)
+    chroma_charge = np.empty(half_width, np.uint8)
+    # Each half-size charge fills both bytes of a word, which doubles the row's width.
+    lit_pairs, shaded_pairs = np.empty(half_width, np.uint16), np.empty(half_width, np.uint16)
+    lit_charge, shaded_charge = lit_pairs.view(np.uint8), shaded_pairs.view(np.uint8)
     bright_gain, dark_gain = np.uint8(8 * constants.bright_gain), np.uint8(8 * constants.dark_gain)
-    shadow_gain, min_ratio = np.uint8(8 * constants.shadow_gain), np.uint16(256 * constants.shadow_min_ratio)
+    is_deep = shadow_ratio < constants.shadow_min_ratio
+    min_ratio = np.uint16(
+        256 * (shadow_ratio + constants.deep_shadow_offset if is_deep else constants.shadow_min_ratio)
+    )
+    shadow_gain = np.uint8(8 * (constants.deep_shadow_gain if is_deep else constants.shadow_gain))
+    outline_factor = np.uint16(
+        256 * min(1.0, constants.deep_shadow_outline_factor if is_deep else constants.shadow_outline_factor)
+    )
     relative = np.uint16(256 * min(1.0, constants.luma_relative_tolerance + constants.luma_light_factor * gain_change))
     for row in range(len(bands)):
         if row % 2 == 0:
             gradient_charge = texture_change[row // 2]
-            charge_feature_pair(CHROMA_U, row // 2, features, feature_model, constants.chroma_light_factor * gain_change, constants.chroma_gain, constants.chroma_max_charge, chroma_charge)
-            charge_feature_pair(GRADIENT_X, row // 2, features, feature_model, constants.gradient_light_factor * gain_change, constants.gradient_gain, constants.gradient_max_charge, gradient_charge)
+            charge_feature_pair(
+                CHROMA_U,
+                row // 2,
+                features,
+                feature_model,
+                constants.chroma_light_factor * gain_change,
+                constants.chroma_gain,
+                constants.chroma_max_charge,
+                chroma_charge,
+            )
+            charge_feature_pair(
+                GRADIENT_X,
+                row // 2,
+                features,
+                feature_model,
+                constants.gradient_light_factor * gain_change,
+                constants.gradient_gain,
+                constants.gradient_max_charge,
+                gradient_charge,
+            )
             for column in range(half_width):
-                doubled[column] = np.uint16(257 * add_saturating(chroma_charge[column], gradient_charge[column]))
+                chroma, gradient = chroma_charge[column], gradient_charge[column]
+                outline = np.uint8(np.uint16(gradient * outline_factor) >> np.uint16(8))
+                lit_pairs[column] = np.uint16(257 * add_saturating(chroma, gradient))
+                shaded_pairs[column] = np.uint16(257 * add_saturating(chroma, outline))
         values, medians, tolerances, result = bands[row], model[row, 0], model[row, 1], stimulus[row]
         for column in range(values.size):
             value, median = values[column], medians[column]
             darkest_shadow = np.uint8(np.uint16(median * min_ratio) >> np.uint16(8))
             tolerance = add_saturating(tolerances[column], np.uint8(np.uint16(median * relative) >> np.uint16(8)))
-            gain = bright_gain if value > median else shadow_gain if value > darkest_shadow else dark_gain
-            luma_charge = scale_saturating(subtract_saturating(compute_distance(value, median), tolerance), gain)
-            result[column] = add_saturating(luma_charge, feature_charge[column])
+            excess = subtract_saturating(compute_distance(value, median), tolerance)
+            is_bright, is_dark = value > add_saturating(median, tolerance), value < darkest_shadow
+            gain = bright_gain if is_bright else dark_gain if is_dark else shadow_gain
+            lit, shaded = lit_charge[column], shaded_charge[column]
+            result[column] = add_saturating(scale_saturating(excess, gain), lit if is_bright | is_dark else shaded)
         result = background[row]
         for column in range(values.size):
             result[column] = medians[column]
@@ -100,6 +147,7 @@ class PermanenceStage(Stage):
         self._tuning = pack_tuning()
         self._background = BackgroundModel(geometry, settings.history_s)
         self._memory, self._held_bands = np.zeros(geometry.shape, np.uint8), np.zeros(geometry.shape, np.uint8)
+        self._shadows = ShadowModel()
         self._activity = allocate_activity(geometry.shape)
         # The times of the frames since the last reset whose feedback is still to come.
         self._timestamps: deque[float] = deque(maxlen=settings.feedback_delay + 1)
@@ -110,14 +158,23 @@ class PermanenceStage(Stage):
         return planes | {"texture_change": PlaneSpec(geometry.chroma_shape, np.uint8)}
 
     def get_checkpoint_arrays(self) -> dict[str, Array]:
-        return {**self._background.arrays, "progress": self._background.progress}
+        return {**self._background.arrays, "progress": self._background.progress, "shadows": self._shadows.sums}
 
     def process_frame(self, frame: Frame) -> None:
         self._update_background(frame)
         planes, layers, arrays = frame.planes, self._layers, self._background.arrays
         bands, outputs = planes["band"], (planes["stimulus"], planes["texture_change"], planes["background"])
+        interval = frame.timestamp - self._timestamps[-2] if len(self._timestamps) > 1 else 0.0
+        shadow_ratio = self._shadows.estimate_darkest_ratio(bands, arrays["model"], interval)
         compute_stimulus(
-            bands, planes["feature_bands"], arrays["model"], arrays["feature_model"], planes["gain_change"].item(), self._tuning, outputs
+            bands,
+            planes["feature_bands"],
+            arrays["model"],
+            arrays["feature_model"],
+            planes["gain_change"].item(),
+            shadow_ratio,
+            self._tuning,
+            outputs,
         )
         motion_threshold = int(self._tuning["motion_threshold"].item())
         accumulate_charge(
@@ -140,6 +197,7 @@ class PermanenceStage(Stage):
         if frame.get_records(Scene)["is_changed"][0] or not self._background.progress[0]:
             self._background.reset(frame.planes["band"], frame.planes["feature_bands"])
             self._memory.fill(0)
+            self._shadows.sums.fill(0)
             self._timestamps.clear()
         self._timestamps.append(frame.timestamp)
         if frame.delayed_planes is not None and len(self._timestamps) == self._timestamps.maxlen:

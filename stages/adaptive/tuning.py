@@ -12,7 +12,7 @@ class Tuning(NamedTuple):
     # Layer 1, background model
     luma_min_tolerance: float = 6.0
     luma_core_factor: float = 0.5
-    luma_tail_factor: float = 0.5
+    luma_tail_factor: float = 0.3
     edge_factor: float = 0.1
     chroma_min_tolerance: float = 2.0
     chroma_core_factor: float = 0.5
@@ -23,20 +23,24 @@ class Tuning(NamedTuple):
     foreground_period: float = 21.0
     bootstrap_s: float = 1.0
     bootstrap_growth: float = 0.12
-    fatigue_gain: float = 2.0
+    fatigue_gain: float = 0.7
     fatigue_history_s: float = 6.0
     fatigue_foreground_rate: float = 0.01
     # Layer 1, charge
     bright_gain: float = 4.0
     dark_gain: float = 4.0
     luma_relative_tolerance: float = 0.02
-    luma_light_factor: float = 1.0
+    luma_light_factor: float = 0.7
     chroma_light_factor: float = 20.0
-    gradient_light_factor: float = 10.0
+    gradient_light_factor: float = 5.0
     chroma_max_charge: float = 200.0
     shadow_gain: float = 1.5
-    shadow_min_ratio: float = 0.45
-    
+    shadow_min_ratio: float = 0.6
+    shadow_outline_factor: float = 0.7
+    deep_shadow_gain: float = 0.3
+    deep_shadow_outline_factor: float = 0.55
+    deep_shadow_offset: float = 0.03
+
     chroma_gain: float = 10.0
     gradient_gain: float = 16.0
     gradient_max_charge: float = 140.0

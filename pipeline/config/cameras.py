@@ -1,11 +1,10 @@
 """Builds each camera's config from its table and the shared tables."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pipeline.config.credentials import Secret, is_url, redact_parameters, split_credentials
+from pipeline.config.credentials import Secret, is_mistyped_url, is_url, redact_parameters, split_credentials
 from pipeline.config.schema import MAX_CAMERA_COUNT, MAX_NAME_BYTES, CameraConfig
 from pipeline.config.tables import (
     Table,
@@ -28,7 +27,12 @@ COUNTING_KEYS = tuple(get_table_fields(CountingSettings))  # Written directly in
 def get_default_name(source: str) -> str:
     """Return the host of a URL or the stem of a path, as a valid camera name."""
     if is_url(source):
-        name = re.sub(r"(:\d*)?([/?#].*)?$", "", source.partition("://")[2].rpartition("@")[2]).strip("[]")
+        try:
+            name = urlsplit(split_credentials(source)[0]).hostname or ""
+        except ValueError:
+            name = ""
+    elif is_mistyped_url(source):
+        name = ""
     else:
         path = Path(source).resolve() if Path(source).name in ("", "..") else Path(source)
         name = path.name if path.is_dir() else path.stem
@@ -54,11 +58,11 @@ def assign_names(tables: list[Table]) -> None:
 def _separate_credentials(camera: CameraConfig) -> CameraConfig:
     """Return `camera` with the passwords of its URL moved out of `source`."""
     if not is_url(camera.source):
-        if re.match(r"(rtsps?|https?)\W+.*:.*@", camera.source, re.IGNORECASE):  # Not shown: it holds a password.
-            raise SettingError("source", "is not a valid URL: the scheme must be followed by ://")
+        if is_mistyped_url(camera.source):
+            raise SettingError("source", "must start with a scheme and ://, such as rtsp://")
         return camera
     try:
-        url, username, password = split_credentials(camera.source.strip())
+        url, username, password = split_credentials(camera.source)
     except ValueError as error:
         raise SettingError("source", str(error)) from None
     try:

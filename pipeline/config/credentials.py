@@ -7,7 +7,8 @@ from urllib.parse import unquote
 
 from pipeline.errors import UserError
 
-_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_SCHEME = re.compile(r"\s*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
+_MISTYPED_URL = re.compile(r"(?:[a-z]+[:;/\\]{2,})?[^/:]+:[^/]+@[\w.-]+(?::\d+)?/|(?:rtsp|http)s?:.*@", re.IGNORECASE)
 # Many cameras take the password in the query or the path: `?user=a&pwd=b`, `/user=a_password=b_channel=1`.
 _SECRET_PARAMETER = re.compile(r"((?:pass(?:word|wd)?|pwd?|pas|token|auth|key|secret)=)[^&]+", re.IGNORECASE)
 
@@ -34,12 +35,17 @@ def is_url(source: str) -> bool:
     return _SCHEME.match(source) is not None
 
 
+def is_mistyped_url(source: str) -> bool:
+    """Whether `source` has credentials and a host, but no valid scheme."""
+    return not is_url(source) and _MISTYPED_URL.match(source) is not None
+
+
 def split_credentials(url: str) -> tuple[str, str, str]:
     """Return `url` without its user information, the user name and the password.
 
     The user information ends at the last `@`, because users paste passwords with `#`, `/` or `@` unencoded.
     """
-    scheme, _, remainder = url.partition("://")
+    scheme, _, remainder = url.strip().partition("://")
     user_information, _, address = remainder.rpartition("@")
     if re.match(r"(\[[^]]*\]|[^:/@]*)(:\d+)?/", user_information):
         raise ValueError("is ambiguous: write an @ in the path as %40, or put the password in the password key")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from pipeline.config.cameras import assign_names, build_cameras, check_camera_count
-from pipeline.config.credentials import is_url
+from pipeline.config.credentials import is_mistyped_url, is_url
 from pipeline.config.overrides import apply_lines, apply_override, create_camera_tables, parse_start_time
 from pipeline.config.schema import Config
 from pipeline.config.tables import Table, build_table, check_keys, get_table_fields, list_keys, require_table_array
@@ -69,8 +69,9 @@ def _resolve_paths(table: Table, directory: Path, prefix: str = "") -> None:
     """Make the relative paths in `table` relative to `directory`, which holds the config."""
     for key, value in table.items():
         if isinstance(value, str):
-            if value and (key in ("output", "source") or key.endswith("_file")) and "@" not in value.partition(":")[2]:
-                table[key] = value if is_url(value) else _resolve_path(value, prefix + key, directory)
+            is_path_key = key in ("output", "source") or key.endswith("_file")
+            if is_path_key and value and not is_url(value) and not is_mistyped_url(value):
+                table[key] = _resolve_path(value, prefix + key, directory)
         elif not prefix:
             for child in value if isinstance(value, list) else [value]:
                 if isinstance(child, dict):

@@ -6,7 +6,7 @@ from copy import deepcopy
 from datetime import datetime
 from typing import Any
 
-from pipeline.config.cameras import get_default_name
+from pipeline.config.cameras import SHARED_TABLES, get_default_name
 from pipeline.config.credentials import is_url, redact_parameters, split_credentials
 from pipeline.config.tables import OverrideText, Table, require_table_array
 from pipeline.errors import UserError
@@ -72,6 +72,12 @@ def apply_override(document: Table, override: str) -> None:
             raise UserError(f"--set {key}: {name} is not a table")
         table = child
     table[path] = OverrideText(value)
+    # The command line outranks the file, so a shared key also replaces the value in each camera's own table.
+    if key == "timezone" or key.partition(".")[0] in SHARED_TABLES:
+        for camera in require_table_array(document["camera"], "camera"):
+            camera_table = camera if table is document else camera.get(key.partition(".")[0])
+            if isinstance(camera_table, dict) and not isinstance(camera_table.get(path), OverrideText):
+                camera_table.pop(path, None)
 
 
 def _parse_line(line: str) -> Table:

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF009 (the calls in defaults return dataclass fields)
 
+import re
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -77,6 +78,8 @@ class CameraConfig(Settings):
             raise SettingError("name", f"must have at most {MAX_NAME_BYTES} bytes")
         if sum(map(bool, (self.password.value, self.password_env, self.password_file))) > 1:
             raise SettingError("password", "is given twice: use one of the URL, password, password_env, password_file")
+        if self.capture_size and not re.fullmatch(r"\d+x\d+", self.capture_size):
+            raise SettingError("capture_size", f"must be WIDTHxHEIGHT, such as 640x360; got {self.capture_size!r}")
         if self.start_time and not 1970 <= self.start_time.year < 9000:
             raise SettingError("start_time", f"must be in the years 1970 to 8999; got {self.start_time.isoformat()}")
         _validate_timezone(self.timezone)

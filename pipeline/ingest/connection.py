@@ -1,6 +1,5 @@
 """One connection to a network camera or a V4L2 device."""
 
-import errno
 import queue
 import threading
 import time
@@ -14,25 +13,16 @@ from av.container import InputContainer
 from pipeline.config.credentials import read_secret
 from pipeline.config.schema import CameraConfig
 from pipeline.errors import UserError
+from pipeline.ingest.causes import describe_error, describe_timeout
 from pipeline.ingest.decoder import Decoder, VideoPacket
 from pipeline.ingest.items import SourceError
 
 MAX_QUEUED_PACKETS = 256
+POLL_INTERVAL_S = 0.25
 # Each frame thread adds a frame of latency, so only the largest frames get them.
 MAX_SINGLE_THREAD_AREA = 2560 * 1440
 # FFmpeg invents timestamps at 25 frames per second for these.
 _UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
-_CAUSES: dict[type[Exception], str] = {
-    av.HTTPUnauthorizedError: "the camera rejected the user name or password",
-    av.HTTPForbiddenError: "the camera denied access to this stream",
-    av.HTTPNotFoundError: "the camera has no stream at this path",
-    av.HTTPBadRequestError: "the camera rejected the request; check the path",
-    av.HTTPServerError: "the camera reported an internal error; it may have too many clients",
-    av.EOFError: "the camera closed the connection",
-    av.InvalidDataError: "the reply is not a video stream; check the scheme, port and path",
-    ConnectionRefusedError: "the connection was refused; check the host and port",
-    FileNotFoundError: "the device does not exist",
-}
 
 
 class Arrival(NamedTuple):
@@ -67,27 +57,6 @@ def _get_options(camera: CameraConfig) -> dict[str, str]:
     )
 
 
-def _describe_timeout(camera: CameraConfig) -> str:
-    hint = '; if UDP is blocked, set transport = "tcp"' if camera.transport == "udp" else ""
-    return f"no data arrived for {camera.timeout_s:g} s (timeout_s){hint}"
-
-
-def _describe_error(error: av.FFmpegError, camera: CameraConfig, elapsed_s: float) -> str:
-    """Return the cause of `error` in plain terms. Its own text holds the URL with the password."""
-    if elapsed_s >= 0.95 * camera.timeout_s:  # The type of a timeout depends on the protocol and the request.
-        return _describe_timeout(camera)
-    if error.errno == errno.EPROTONOSUPPORT or (
-        isinstance(error, av.HTTPOtherClientError) and camera.transport != "auto"
-    ):
-        return f'the camera does not support transport = "{camera.transport}"; set transport = "auto"'
-    if not camera.url.value and error.errno == errno.EACCES:
-        return "permission denied; add this user to the group video"
-    if camera.url.value and error.errno == errno.EIO:
-        tls_hint = ", or its certificate is not trusted (ca_file, tls_verify)" if "s://" in camera.source[:8] else ""
-        return f"the host name is unknown or the camera closed the connection{tls_hint}"
-    return next((cause for type_, cause in _CAUSES.items() if isinstance(error, type_)), error.strerror or "I/O error")
-
-
 def _open_container(camera: CameraConfig) -> InputContainer:
     try:
         address = _get_address(camera)
@@ -98,7 +67,7 @@ def _open_container(camera: CameraConfig) -> InputContainer:
         container_format = None if camera.url.value else "v4l2"
         return av.open(address, "r", container_format, container_options=_get_options(camera), timeout=camera.timeout_s)
     except av.FFmpegError as error:
-        cause = _describe_error(error, camera, time.monotonic() - start_time)
+        cause = describe_error(error, camera, time.monotonic() - start_time)
     raise SourceError(cause)  # Outside the handler, so that no traceback can show the URL.
 
 
@@ -118,12 +87,14 @@ class Connection:
         self.has_timestamps = self._container.format.name not in _UNTIMED_FORMATS
         self._arrivals: queue.Queue[Arrival | str] = queue.Queue(MAX_QUEUED_PACKETS)
         self._is_closed = threading.Event()
-        threading.Thread(target=self._demux_packets, name="demux", daemon=True).start()
+        self._thread = threading.Thread(target=self._demux_packets, name="demux", daemon=True)
+        self._thread.start()
 
     def close(self) -> None:
         """Disconnect. The demuxing thread closes the container when its current read returns."""
         self._arrivals.shutdown(immediate=True)
         self._is_closed.set()
+        self._thread.join(POLL_INTERVAL_S)
 
     def _demux_packets(self) -> None:
         arrival_time = time.monotonic()
@@ -136,7 +107,7 @@ class Connection:
                 error: av.FFmpegError = av.EOFError(0, "")
             except av.FFmpegError as read_error:
                 error = read_error
-            self._arrivals.put(_describe_error(error, self._camera, time.monotonic() - arrival_time))
+            self._arrivals.put(describe_error(error, self._camera, time.monotonic() - arrival_time))
         except queue.ShutDown:
             pass
         finally:
@@ -148,10 +119,10 @@ class Connection:
         deadline = time.monotonic() + self._camera.timeout_s
         while not stop.is_set():
             try:
-                arrival = self._arrivals.get(timeout=0.25)
+                arrival = self._arrivals.get(timeout=POLL_INTERVAL_S)
             except queue.Empty:
                 if time.monotonic() > deadline:  # FFmpeg's timeouts miss a camera that sends only control packets.
-                    raise SourceError(_describe_timeout(self._camera)) from None
+                    raise SourceError(describe_timeout(self._camera)) from None
                 continue
             if isinstance(arrival, str):
                 raise SourceError(arrival)

@@ -85,6 +85,7 @@ class VideoFile:
         self._time_base = float(self.decoder.stream.time_base)
         self.start_time = (self.decoder.stream.start_time or 0) * self._time_base
         self._flags = Flags(self.container.format.flags)
+        self._is_avi = self.container.format.name == "avi"  # It stores no presentation times and no durations.
 
     def close(self) -> None:
         self.container.close()
@@ -94,6 +95,8 @@ class VideoFile:
         stream, container = self.decoder.stream, self.container
         if container.duration_estimation_method == "bitrate":
             return None
+        if self._is_avi and stream.frames:  # FFmpeg scales `duration` to the size of a truncated AVI file.
+            return stream.frames * self._time_base
         if stream.duration:
             return stream.duration * self._time_base
         if container.duration and len(container.streams) == 1:  # Audio may outlast the video.
@@ -126,7 +129,9 @@ class VideoFile:
         yield from self.decoder.decode_packet(None)
 
     def _get_pts(self, frame: av.VideoFrame) -> int | None:
-        return None if Flags.no_timestamps in self._flags else frame.best_effort_timestamp
+        if Flags.no_timestamps in self._flags:
+            return None
+        return frame.dts if self._is_avi else frame.best_effort_timestamp
 
     def _seek_frames(self, pts: int, on_packet: PacketCallback | None) -> Iterator[av.VideoFrame]:
         """Yield the frames from the one at `pts`; none if no key frame before it is found."""
@@ -159,7 +164,8 @@ class VideoFile:
             pts = self._get_pts(frame)
             is_seek_target = seek_pts is not None and index == first_index
             step = clock.advance(None if pts is None else pts * self._time_base, is_seek_target)
-            duration = frame.duration * self._time_base if pts is not None and frame.duration > 0 else period
+            has_duration = pts is not None and frame.duration > 0 and not self._is_avi
+            duration = frame.duration * self._time_base if has_duration else period
             self.end_offset = clock.offset + duration
             min_gap = MIN_GAP_S if self.decoder.error_count == error_count else MIN_DAMAGE_GAP_S
             error_count = self.decoder.error_count

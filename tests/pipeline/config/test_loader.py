@@ -60,7 +60,7 @@ def test_set_takes_the_type_of_its_key():
     config = parse_config(TWO_CAMERAS, overrides=overrides)
     gate, cafe = config.cameras
     assert (gate.flow.enabled, gate.timeout_s, gate.counting.lines[0].points) == (True, 2, ((0, 0), (1, 1)))
-    assert (config.web.token, config.mqtt.username, config.output) == ("0123", "12", "a b")
+    assert (config.web.token.value, config.mqtt.username, config.output) == ("0123", "12", "a b")
     assert (gate.detector.model, cafe.detector.model) == ("published", "adaptive")
 
 

@@ -37,7 +37,7 @@ def create_app() -> typer.Typer:
 
 def main() -> int:
     # Parallelism comes from processes, and the supervisor must be single-threaded when it forks.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.update(OPENBLAS_NUM_THREADS="1", OPENCV_FOR_THREADS_NUM="1")
     try:
         create_app()(prog_name="liac")
     except UserError as error:

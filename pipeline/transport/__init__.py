@@ -1,0 +1,1 @@
+"""What passes between processes: ZeroMQ messages, shared memory and wake-up pipes."""

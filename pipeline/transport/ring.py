@@ -1,0 +1,45 @@
+"""The ring buffer that holds the planes of a camera's frames in flight."""
+
+import ctypes
+import math
+
+import numpy as np
+
+from pipeline.transport.shared_memory import map_shared_file
+from stages.frame import Array, PlaneSpec
+
+ALIGNMENT_BYTES = 64
+
+
+class RingCounters(ctypes.Structure):
+    """The ring's header. Each counter is the index of the first frame that has not reached that point."""
+
+    _fields_ = (
+        ("labelled_index", ctypes.c_int64),  # Through the last stage: the frame's feedback is final.
+        ("completed_index", ctypes.c_int64),  # Through the aggregator: the frame's credit is returned.
+    )
+
+
+def _get_aligned_size(spec: PlaneSpec) -> int:
+    return -(-math.prod(spec.shape) * np.dtype(spec.dtype).itemsize // ALIGNMENT_BYTES) * ALIGNMENT_BYTES
+
+
+def get_ring_size(plane_specs: dict[str, PlaneSpec], slot_count: int) -> int:
+    return ALIGNMENT_BYTES + slot_count * sum(map(_get_aligned_size, plane_specs.values()))
+
+
+class Ring:
+    """A mapping of the shared file `path`, which has `get_ring_size` bytes. It lasts as long as any of its planes."""
+
+    def __init__(self, path: str, plane_specs: dict[str, PlaneSpec], slot_count: int) -> None:
+        memory = map_shared_file(path)
+        self.counters = RingCounters.from_buffer(memory)
+        self._slots: list[dict[str, Array]] = [{} for _ in range(slot_count)]
+        offset = ALIGNMENT_BYTES
+        for slot in self._slots:
+            for name, spec in plane_specs.items():
+                slot[name] = np.ndarray(spec.shape, spec.dtype, memory, offset)
+                offset += _get_aligned_size(spec)
+
+    def get_planes(self, frame_index: int) -> dict[str, Array]:
+        return self._slots[frame_index % len(self._slots)]

@@ -69,7 +69,10 @@ class CameraWriter:
             "timezone": camera.timezone,
             "settings": json.dumps(asdict(camera.get_chain_settings())),
             "fingerprint": fingerprint,
+            "intersection_id": camera.intersection_id,
         }
+        if stored and last_interval and stored.get_counting_settings() != camera.counting:
+            self._columns["counting_changed_utc_time"] = last_interval.get_utc_time(self._end_timestamp)
 
     def get_pending_bytes(self) -> int:
         return sum(map(len, self._pending.records.values()))

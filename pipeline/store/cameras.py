@@ -21,6 +21,9 @@ class StoredCamera:
     next_frame_index: int
     next_track_id: int
     is_complete: bool
+    intersection_id: int | None = None
+    deleted_before_utc_time: float = 0.0  # Retention has deleted the detail before this time.
+    counting_changed_utc_time: float = 0.0  # When the lines, zones or calibration last changed.
 
     def get_counting_settings(self) -> CountingSettings:
         return CountingSettings(**self.settings["counting"])
@@ -40,6 +43,9 @@ def read_cameras(connection: sqlite3.Connection) -> dict[str, StoredCamera]:
             row["next_frame_index"],
             row["next_track_id"],
             bool(row["is_complete"]),
+            row["intersection_id"],
+            row["deleted_before_utc_time"],
+            row["counting_changed_utc_time"],
         )
         for row in connection.execute("SELECT * FROM cameras ORDER BY rowid")
     }

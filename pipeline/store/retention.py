@@ -117,6 +117,11 @@ class RetentionPass:
                 for table_name, (column, condition) in DETAIL_TABLES.items():
                     statement = f"DELETE FROM {table_name} WHERE {condition} AND {column} < :end"
                     self._connection.execute(statement, parameters)
+                self._connection.execute(
+                    "UPDATE cameras SET deleted_before_utc_time = max(deleted_before_utc_time, :end)"
+                    " WHERE name = :camera",
+                    parameters,
+                )
         with self._lock:
             self._connection.executescript("PRAGMA incremental_vacuum")
 

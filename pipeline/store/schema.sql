@@ -13,7 +13,10 @@ CREATE TABLE cameras (
     scale INTEGER,
     next_frame_index INTEGER NOT NULL DEFAULT 0,  -- The records of all earlier frames are committed.
     next_track_id INTEGER NOT NULL DEFAULT 1,
-    is_complete INTEGER NOT NULL DEFAULT 0
+    is_complete INTEGER NOT NULL DEFAULT 0,
+    intersection_id INTEGER,
+    deleted_before_utc_time REAL NOT NULL DEFAULT 0,  -- Retention has deleted the detail before this time.
+    counting_changed_utc_time REAL NOT NULL DEFAULT 0  -- When the lines, zones or calibration last changed.
 ) STRICT;
 
 -- Video that was analyzed. Within a row, UTC time and the offset in the source file advance with stream time.

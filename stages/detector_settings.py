@@ -69,7 +69,7 @@ class DetectorSettings(Settings):
         640, "Frames are reduced by an integer factor until neither side exceeds this.", minimum=32, maximum=8192
     )
     feedback_delay: int = define_setting(
-        4, "Frames between labelling a frame and updating the background model from it.", minimum=1, maximum=32
+        8, "Frames between labelling a frame and updating the background model from it.", minimum=1, maximum=32
     )
 
     def __post_init__(self) -> None:

@@ -15,3 +15,12 @@ def shared_directory():
     if not (directory / "footage").is_dir():
         pytest.skip(f"no footage in {directory}; set LIAC_SHARED_DIRECTORY")
     return directory
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """With LIAC_FORBID_SKIPS set, as in CI, a missing tool or clip fails the test that needs it."""
+    report = yield
+    if report.skipped and os.environ.get("LIAC_FORBID_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"LIAC_FORBID_SKIPS is set: {report.longrepr}"
+    return report

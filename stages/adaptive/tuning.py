@@ -19,7 +19,7 @@ class Tuning(NamedTuple):
     chroma_tail_factor: float = 0.5
     gradient_min_tolerance: float = 2.0
     gradient_core_factor: float = 0.5
-    gradient_tail_factor: float = 0.5
+    gradient_tail_factor: float = 0.3
     foreground_period: float = 21.0
     bootstrap_s: float = 1.0
     bootstrap_growth: float = 0.12
@@ -39,7 +39,7 @@ class Tuning(NamedTuple):
     shadow_outline_factor: float = 0.7
     deep_shadow_gain: float = 0.3
     deep_shadow_outline_factor: float = 0.55
-    deep_shadow_offset: float = 0.03
+    deep_shadow_offset: float = 0.05
 
     chroma_gain: float = 10.0
     gradient_gain: float = 16.0

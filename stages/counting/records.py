@@ -5,6 +5,7 @@ from typing import NamedTuple
 from stages.counting.settings import LEGS, Line
 
 NO_LINE = -1
+UNASSIGNED = "unassigned"
 
 SIZE_CLASS_NAMES = ("unclassified", "pedestrian", "small", "medium", "large")  # Indexed by `size_class`.
 UNCLASSIFIED, PEDESTRIAN, SMALL, MEDIUM, LARGE = range(5)
@@ -101,7 +102,7 @@ class TrackSummary(NamedTuple):
 def get_movement_name(origin: Line | None, destination: Line | None) -> str:
     """Return a name such as "NBL" between two legs, "a to b" between other lines, or "unassigned"."""
     if origin is None or destination is None:
-        return "unassigned"
+        return UNASSIGNED
     if origin.leg is None or destination.leg is None:
         return f"{origin.name} to {destination.name}"
     return APPROACH_NAMES[origin.leg] + TURN_NAMES[(LEGS.index(destination.leg) - LEGS.index(origin.leg)) % 4]

@@ -149,6 +149,11 @@ class CountingSettings(Settings):
         object.__setattr__(self, key, shapes)
 
     @property
+    def is_intersection(self) -> bool:
+        """Whether the lines span at least two legs; only lines with a leg then form movements."""
+        return len({line.leg for line in self.lines} - {None}) >= 2
+
+    @property
     def speed_factor(self) -> float:
         """Multiplier from meters per second to `speed_unit`."""
         return SPEED_FACTORS[self.speed_unit]

@@ -54,7 +54,8 @@ class CameraReceiver:
                 self._receive_frame(header, observers, now)
                 # A live crossing cannot be computed again, so it is durable before anything else can fail.
                 is_urgent |= Crossing.__name__ in header.records and self.session.camera.is_live
-            if batch.frames:
+            if batch.frames and self._ring:
+                self._ring.counters.transit_s = now - batch.sent_time
                 self.control.last_frame_utc_time = time.time()
         self.writer.next_track_id = max(self.writer.next_track_id, self.control.next_track_id)
         if self._ring and batch.next_index > self._ring.counters.completed_index:

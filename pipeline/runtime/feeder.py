@@ -30,7 +30,7 @@ class Feeder:
         self._credit_count = session.credit_count
         self._timestamp_offset = plan.control.timestamp_offset
         # Layer 1 waits for the feedback of the frame `feedback_delay` earlier, which must be in an earlier batch.
-        self._max_batch_size = min(session.camera.detector.feedback_delay, -(-session.credit_count // 2))
+        self.max_batch_size = min(session.camera.detector.feedback_delay, -(-session.credit_count // 2))
         self._reference = self._create_ring()
         self._ring = session.attach_ring(self._reference)
         self._ring.counters.labelled_index = plan.first_index
@@ -48,9 +48,12 @@ class Feeder:
         try:
             descriptor = create_shared_file(get_ring_size(plane_specs, session.slot_count))
         except OSError as error:
-            raise UserError(f"camera {session.camera.name}: {error.strerror}") from None
+            raise UserError(f"camera {session.camera.name}: cannot allocate shared memory: {error.strerror}") from None
         path = get_descriptor_path(descriptor)
         return RingReference(path, geometry.source_width, geometry.source_height, geometry.scale)
+
+    def get_transit_time(self) -> float:
+        return float(self._ring.counters.transit_s)
 
     def has_credit(self) -> bool:
         return bool(self.next_index - self._ring.counters.completed_index < self._credit_count)
@@ -86,7 +89,7 @@ class Feeder:
         )
         self.next_index += 1
         self._last_frame = frame
-        if len(self._headers) == self._max_batch_size:
+        if len(self._headers) == self.max_batch_size:
             self.send_frames()
 
     def send_frames(self) -> None:
@@ -103,7 +106,7 @@ class Feeder:
         self._send_batch(kind, [])
 
     def _send_batch(self, kind: BatchKind, headers: list[FrameHeader]) -> None:
-        session_id, generation = self._plan.session.session_id, self._plan.generation
-        batch = Batch(session_id, generation, kind, self.next_index, self._reference, headers, self.source_errors)
+        origin = self._plan.session.session_id, self._plan.generation
+        batch = Batch(*origin, kind, self.next_index, self._reference, headers, self.source_errors, time.monotonic())
         self._sender.send_batch(batch)
         self.source_errors = []

@@ -3,7 +3,7 @@
 from pipeline.runtime.plan import ChainPlan
 from pipeline.transport.sockets import AggregatorSender, BatchSender
 
-POLL_INTERVAL_S = 0.2  # The longest that an idle process goes without a heartbeat and a look at its control block.
+POLL_INTERVAL_S = 0.4  # The longest that an idle process goes without a heartbeat and a look at its control block.
 
 
 def create_sender(plan: ChainPlan, process_name: str) -> BatchSender | AggregatorSender:

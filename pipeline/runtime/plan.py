@@ -15,8 +15,7 @@ from pipeline.transport.shared_memory import create_shared_file
 from stages.chain import get_plane_specs, get_stage_names
 from stages.frame import FrameGeometry
 
-# Live frames arrive one at a time, so more slots would add only memory and, under overload, latency.
-MAX_LIVE_IN_FLIGHT = 4
+MAX_LIVE_IN_FLIGHT = 8  # More slots would add only memory and, under overload, latency.
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from pipeline.store.database import open_for_writing
 from pipeline.transport.control import ServiceControl
 from pipeline.web.listener import WebContext, create_access, open_listener
 
-TICK_S = 0.1
+TICK_S = 0.25
 MAX_TICK_S = 0.5  # A longer tick means that the supervisor itself was paused.
 AGGREGATOR_STOP_TIMEOUT_S = 15.0
 

@@ -4,7 +4,7 @@
 CREATE TABLE cameras (
     name TEXT PRIMARY KEY,
     source TEXT NOT NULL,  -- Without passwords.
-    is_live INTEGER NOT NULL,  -- A camera, or a file under --realtime or --loop. Retention applies to these only.
+    is_live INTEGER NOT NULL,  -- A camera, or a file under --realtime. Retention applies to these only.
     timezone TEXT NOT NULL,
     settings TEXT NOT NULL,  -- JSON of the latest ChainSettings: detector, flow, tracking, counting.
     fingerprint TEXT NOT NULL,  -- Hash of a recording's files and settings.

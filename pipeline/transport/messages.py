@@ -58,6 +58,7 @@ class Batch(msgspec.Struct, array_like=True, gc=False):
     ring: RingReference
     frames: list[FrameHeader] = []
     source_errors: list[str] = []  # Damaged files that ingest skipped since the previous batch.
+    sent_time: float = 0.0  # Monotonic, at ingest.
 
     @property
     def is_final(self) -> bool:

@@ -12,11 +12,12 @@ ALIGNMENT_BYTES = 64
 
 
 class RingCounters(ctypes.Structure):
-    """The ring's header. Each counter is the index of the first frame that has not reached that point."""
+    """The ring's header. Each index is that of the first frame that has not reached that point."""
 
     _fields_ = (
         ("labelled_index", ctypes.c_int64),  # Through the last stage: the frame's feedback is final.
         ("completed_index", ctypes.c_int64),  # Through the aggregator: the frame's credit is returned.
+        ("transit_s", ctypes.c_double),  # From ingest to the aggregator, of the latest batch of frames.
     )
 
 

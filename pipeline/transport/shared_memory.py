@@ -1,11 +1,15 @@
-"""Shared memory as unlinked files, which the kernel frees when their last user exits, even after SIGKILL."""
+"""Shared memory as anonymous files, which the kernel frees when their last user exits, even after SIGKILL.
 
-import errno
+They are not in /dev/shm, so the size of that file system does not limit them.
+"""
+
+import ctypes
 import mmap
 import os
-import tempfile
 
-SHARED_MEMORY_DIRECTORY = "/dev/shm"
+# Some builds of Python lack os.memfd_create.
+_memfd_create = ctypes.CDLL(None, use_errno=True).memfd_create
+MFD_CLOEXEC = 1
 
 
 def get_descriptor_path(descriptor: int) -> str:
@@ -14,24 +18,18 @@ def get_descriptor_path(descriptor: int) -> str:
 
 
 def create_shared_file(size: int) -> int:
-    """Return the descriptor of `size` zero bytes, in /dev/shm if they fit and else in the temporary directory.
-
-    The space is reserved, because touching a mapped page that does not fit raises SIGBUS.
-    """
-    for directory in (SHARED_MEMORY_DIRECTORY, None):
-        try:
-            with tempfile.TemporaryFile(prefix="liac-", dir=directory) as file:
-                os.posix_fallocate(file.fileno(), 0, size)
-                return os.dup(file.fileno())
-        except OSError:
-            continue
-    locations = f"{SHARED_MEMORY_DIRECTORY} or {tempfile.gettempdir()}"
-    raise OSError(errno.ENOSPC, f"no space for {size / 2**20:.0f} MiB of shared memory in {locations}")
+    """Return the descriptor of `size` zero bytes. They are reserved, so touching them cannot raise SIGBUS."""
+    descriptor: int = _memfd_create(b"liac", MFD_CLOEXEC)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    os.posix_fallocate(descriptor, 0, size)
+    return descriptor
 
 
 def map_shared_file(path: str) -> mmap.mmap:
+    """Map all pages at once, which costs a fraction of faulting them in during the first frames."""
     descriptor = os.open(path, os.O_RDWR)
     try:
-        return mmap.mmap(descriptor, 0, trackfd=False)
+        return mmap.mmap(descriptor, 0, mmap.MAP_SHARED | mmap.MAP_POPULATE, trackfd=False)
     finally:
         os.close(descriptor)

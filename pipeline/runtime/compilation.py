@@ -8,7 +8,7 @@ from typing import Any
 from numba.core import event
 
 from pipeline.config.schema import CameraConfig
-from stages.chain import warm_up
+from stages.chain import ChainSettings, get_plane_specs, warm_up
 
 logger = logging.getLogger(__name__)
 
@@ -16,21 +16,36 @@ logger = logging.getLogger(__name__)
 class _CompileListener(event.Listener):  # type: ignore[misc]
     def __init__(self, on_progress: Callable[[], None]) -> None:
         self._on_progress = on_progress
-        self._has_announced = False
+        self.has_compiled = False
 
     def on_start(self, _: Any) -> None:
-        if not self._has_announced:
+        if not self.has_compiled:
             logger.warning("Compiling the kernels for this CPU. Later runs load them from the cache.")
-            self._has_announced = True
+            self.has_compiled = True
+            gc.enable()
         self._on_progress()
 
     def on_end(self, _: Any) -> None:
         pass
 
 
+def _list_settings(cameras: Iterable[CameraConfig]) -> list[ChainSettings]:
+    return list(dict.fromkeys(camera.get_chain_settings() for camera in cameras))
+
+
+def import_stages(cameras: Iterable[CameraConfig]) -> None:
+    """Import the stages' modules, so that the aggregator, which is forked before `load_kernels`, shares them."""
+    for settings in _list_settings(cameras):
+        get_plane_specs(settings, settings.get_geometry(1, 1))
+
+
 def load_kernels(cameras: Iterable[CameraConfig], on_progress: Callable[[], None]) -> None:
     """Call `on_progress` before each compilation; it may raise to abort."""
-    with event.install_listener("numba:compile", _CompileListener(on_progress)):
-        for settings in dict.fromkeys(camera.get_chain_settings() for camera in cameras):
+    listener = _CompileListener(on_progress)
+    with event.install_listener("numba:compile", listener):
+        for settings in _list_settings(cameras):
             warm_up(settings)
-    gc.freeze()  # Otherwise a child's collector would write to, and so copy, every inherited object's page.
+    if listener.has_compiled:
+        gc.collect()
+    gc.freeze()  # Also spares the collector the imported objects at exit.
+    gc.enable()

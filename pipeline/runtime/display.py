@@ -1,6 +1,7 @@
 """What a run shows: a progress bar per recording, the rate and latency per live camera, and a summary."""
 
 import logging
+import shlex
 import sys
 import time
 from collections.abc import Iterable
@@ -13,7 +14,7 @@ lazy from rich.console import Console
 
 from pipeline.runtime.camera_chain import CameraChain
 from pipeline.store.cameras import read_crossing_totals
-from pipeline.store.database import open_for_reading
+from pipeline.store.database import open_for_writing
 
 TERMINAL_INTERVAL_S = 0.25
 FIRST_LOG_INTERVAL_S = 2.0  # Without a terminal, status lines come at intervals that double.
@@ -127,7 +128,8 @@ def _describe_outcome(chain: CameraChain, elapsed_s: float) -> str:
 def print_summary(chains: Iterable[CameraChain], output_directory: Path, elapsed_s: float) -> int:
     """Print each camera's stored totals, and return the number of damaged files that were skipped."""
     lines, damage_count = [], 0
-    with closing(open_for_reading(output_directory)) as connection:
+    # As the last connection, a writable one also merges and deletes the write-ahead log.
+    with closing(open_for_writing(output_directory)) as connection:
         for chain in chains:
             camera = chain.job.camera
             lines.append(f"{camera.name}: {_describe_outcome(chain, elapsed_s)}")
@@ -143,5 +145,7 @@ def print_summary(chains: Iterable[CameraChain], output_directory: Path, elapsed
                 lines.append(f"  damaged: {message}")
                 damage_count += 1
     with suppress(OSError):
-        print(*lines, f"Results are in {output_directory}", sep="\n", flush=True)
+        lines.append(f"Results are in {output_directory}")
+        lines.append(f"To draw lines and download reports: liac serve {shlex.quote(str(output_directory))}")
+        print(*lines, sep="\n", flush=True)
     return damage_count

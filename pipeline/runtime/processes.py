@@ -1,6 +1,7 @@
 """Child processes: forked from the supervisor, so that they share its imports and compiled kernels."""
 
 import ctypes
+import gc
 import logging
 import os
 import signal
@@ -31,6 +32,7 @@ def fork_process(title: str, run: Callable[[], int]) -> int:
     The child ignores the signals that a terminal or service manager sends to the whole group: the supervisor handles
     them, and stops each chain in order.
     """
+    gc.freeze()  # Otherwise the child's collector would write to, and so copy, the page of every inherited object.
     previous_mask = signal.pthread_sigmask(signal.SIG_BLOCK, SUPERVISOR_SIGNALS)
     try:
         if (process_id := os.fork()) == 0:
@@ -49,6 +51,7 @@ def _run_child(title: str, run: Callable[[], int]) -> NoReturn:
             signal.signal(signal_number, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, SUPERVISOR_SIGNALS)
         setproctitle(title)
+        gc.enable()
         exit_code = run()
     finally:
         os._exit(exit_code)

@@ -13,7 +13,7 @@ from setproctitle import setproctitle
 from pipeline.config.schema import Config
 from pipeline.errors import UserError
 from pipeline.events.service import validate_delivery
-from pipeline.runtime.compilation import load_kernels
+from pipeline.runtime.compilation import import_stages, load_kernels
 from pipeline.runtime.display import Display, print_summary
 from pipeline.runtime.fleet import Fleet
 from pipeline.runtime.notices import NoticeChannel
@@ -179,6 +179,7 @@ def run_pipeline(config: Config, options: RunOptions) -> int:
         control.start_time = start_time
         context = RunContext(output_directory, runtime_directory, control, NoticeChannel())
         fleet = Fleet(context, options, config, jobs)
+        import_stages(config.cameras)
         supervisor = Supervisor(context, fleet, options, signals, display)
         cleanup.callback(supervisor.kill_children)
         if listener:
@@ -187,6 +188,8 @@ def run_pipeline(config: Config, options: RunOptions) -> int:
             supervisor.web_server = start_web_server(context, listener, web_context)
             display.print_line(access.get_description())
         is_stored = supervisor.run()
-    damage_count = print_summary(fleet.chains.values(), output_directory, time.monotonic() - start_time)
+        supervisor.kill_children()
+        display.remove_bars()
+        damage_count = print_summary(fleet.chains.values(), output_directory, time.monotonic() - start_time)
     has_failure = len(jobs) < len(config.cameras) or any(chain.control.has_failed for chain in fleet.chains.values())
     return int(not is_stored or has_failure or (damage_count > 0 and not signals.is_stop_requested))

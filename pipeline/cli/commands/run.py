@@ -1,5 +1,6 @@
 """`liac run`."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -13,8 +14,7 @@ lazy from pipeline.config.loader import load_config, read_config_text
 lazy from pipeline.config.schema import Config
 lazy from pipeline.runtime.options import RunOptions, Shard
 lazy from pipeline.runtime.supervisor import run_pipeline
-
-EDITED_CONFIG_NAME = "config.toml"  # In the output directory: the console saves there if there is no --config.
+lazy from pipeline.web.listener import get_default_config_path
 
 
 def _read_if_present(path: Path) -> str | None:
@@ -59,6 +59,7 @@ def run_command(
     for number in (signal.SIGINT, signal.SIGTERM):  # Until the supervisor's handlers are in place.
         signal.signal(number, lambda *_: sys.exit(0))
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    gc.disable()  # Until the kernels are loaded: imports make no garbage, and collections would add a tenth to them.
 
     def load_amended_config(path: Path | None, line_options: list[str] | None) -> Config:
         config = load_config(
@@ -75,13 +76,16 @@ def run_command(
         )
 
     config = load_amended_config(config_path, lines)
-    reloaded_path = config_path or Path(config.output) / EDITED_CONFIG_NAME
-    initial_text = _read_if_present(reloaded_path)
+    editor_path = config_path or get_default_config_path(Path(config.output))  # The file that the console saves.
+    initial_text = _read_if_present(editor_path)
+    if initial_text is not None and not config_path and sources and all(camera.is_live for camera in config.cameras):
+        print(f"Using the drawings in {editor_path}", file=sys.stderr)
+        config_path, config = editor_path, load_amended_config(editor_path, lines)
 
     def reload_config() -> Config:
-        if _read_if_present(reloaded_path) == initial_text:
+        if _read_if_present(editor_path) == initial_text:
             return load_amended_config(config_path, lines)
-        return load_amended_config(reloaded_path, None)  # The console has written the --line options into the file.
+        return load_amended_config(editor_path, None)  # The console has written the --line options into the file.
 
     options = RunOptions(save_masks, save_video, Shard.parse(shard) if shard is not None else None, reload_config)
     raise typer.Exit(run_pipeline(config, options))

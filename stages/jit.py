@@ -71,3 +71,9 @@ def fast_kernel[F: Callable[..., Any]](function: F) -> F:
 def inline_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper that LLVM inlines into the calling kernel's loop."""
     return cast("F", numba.njit(function, error_model="numpy", forceinline=True))
+
+
+def internal_kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a helper that only kernels call and that allocates nothing: no wrappers and no reference counting."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "no_rewrites": True, "_nrt": False}
+    return cast("F", numba.njit(function, error_model="numpy", **options))

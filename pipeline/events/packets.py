@@ -58,6 +58,7 @@ class PacketClock:
             ):
                 self._offset = self._max_pts + self._step - pts
             pts, dts = pts + self._offset, self._last_dts if dts is None else dts + self._offset
+            self._step = round((packet.duration or 0) * tick_rate) or self._step
         self._last_dts = dts = max(dts, self._last_dts + 1)
         self._max_pts, self._last_timestamp = max(self._max_pts, pts), timestamp
         return BufferedPacket(bytes(packet), max(pts, dts), dts, packet.is_keyframe, timestamp)

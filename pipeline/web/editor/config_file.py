@@ -6,7 +6,6 @@ import signal
 import tempfile
 import threading
 from collections.abc import Mapping
-from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
 
@@ -63,10 +62,6 @@ def _find_camera_index(config: Config, name: str, cameras: StoredCameras) -> int
     return 0 if len(names) == len(cameras) == 1 else None
 
 
-def _get_drawing(camera: CameraConfig) -> Drawing:
-    return Drawing.from_settings(asdict(camera.counting), camera.detector.exclusions)
-
-
 class ConfigFile:
     def __init__(self, context: WebContext) -> None:
         self.path = context.config_path or get_default_config_path(context.output_directory)
@@ -89,7 +84,7 @@ class ConfigFile:
 
     def get_drawing(self, name: str, cameras: StoredCameras) -> Drawing:
         if camera := self.find_edited_camera(name, cameras):
-            return _get_drawing(camera)
+            return Drawing.from_camera(camera)
         settings = cameras[name].settings
         return Drawing.from_settings(settings["counting"], settings["detector"]["exclusions"])
 
@@ -119,4 +114,4 @@ class ConfigFile:
             timezone = None if camera.timezone == config.timezone else camera.timezone
             text = append_camera(text, {"name": name, "source": _get_source(camera), "timezone": timezone})
             return self._write_camera(text, name, drawing, cameras)
-        return write_drawing(text, index, _get_drawing(config.cameras[index]), drawing)
+        return write_drawing(text, index, Drawing.from_camera(config.cameras[index]), drawing)

@@ -56,6 +56,10 @@ class CameraText:
                 self._add_section(key, f"[[camera.{key}]]", shape)
         for section in unused.values():
             section.remove_table()
+        names, sections = [shape["name"] for shape in shapes], self._find_sections(key)
+        ordered = sorted(sections.values(), key=lambda section: names.index(section.get_values()["name"]))
+        for index, section in zip(sections, ordered, strict=True):
+            self.sections[index] = section
 
     def set_table(self, key: str, values: dict[str, Any] | None) -> None:
         """Update the sub-table `key`, or remove it if `values` is None. A value of None removes its key."""

@@ -1,9 +1,11 @@
 """What the editor draws for one camera. The config loader validates its geometry."""
 
+from dataclasses import asdict
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from pipeline.config.schema import CameraConfig
 from pipeline.events.records import compute_digest
 
 type Points = list[tuple[float, float]]
@@ -44,6 +46,10 @@ class Drawing(StrictModel):
     def from_settings(cls, counting: dict[str, Any], exclusions: Any) -> Self:
         """Return the drawing in `counting`, which is `asdict` of a CountingSettings."""
         return cls(exclusions=exclusions, **{key: counting[key] for key in cls.model_fields if key in counting})
+
+    @classmethod
+    def from_camera(cls, camera: CameraConfig) -> Self:
+        return cls.from_settings(asdict(camera.counting), camera.detector.exclusions)
 
     def get_revision(self) -> str:
         return compute_digest(self.model_dump_json())

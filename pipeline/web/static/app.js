@@ -74,7 +74,7 @@ async function refreshCameras() {
 async function refreshSite() {
   try {
     await site.loadStatus();
-    const isUnknown = ({ name, state }) => !site.findCamera(name) || (state === "running" && !site.findCamera(name).width);
+    const isUnknown = ({ name, state }) => !site.findCamera(name) || (state === "up" && !site.findCamera(name).width);
     const isOutdated = performance.now() - cameraLoadTime > CAMERA_REFRESH_PERIOD_MS;
     if (isOutdated || site.status.cameras.some(isUnknown)) await refreshCameras();
   } catch (error) {
@@ -86,8 +86,8 @@ async function refreshSite() {
     config_error ? `The config was not reloaded: ${config_error}` : "",
     storage_error ? `Results cannot be stored: ${storage_error}` : "",
   );
-  const runningCount = cameras.filter(({ state }) => state === "running").length;
-  const summary = site.isRunning ? `${runningCount} of ${cameras.length} running` : "Stored results";
+  const runningCount = cameras.filter(({ state }) => state === "up").length;
+  const summary = site.isRunning ? `${runningCount} of ${cameras.length} up` : "Stored results";
   document.querySelector("#summary").textContent = summary;
 }
 

@@ -2,7 +2,7 @@
 
 import { fetchJson, getApiUrl } from "./api.js";
 
-const STATE_TONES = { running: "good", starting: "warning", restarting: "warning", down: "bad", failed: "bad" };
+const STATE_TONES = { up: "good", starting: "warning", down: "bad", failed: "bad" };
 
 class Site extends EventTarget {
   isRunning = false;
@@ -29,7 +29,7 @@ class Site extends EventTarget {
     const status = this.status.cameras.find(({ name }) => name === camera.name) ?? {
       state: camera.is_complete ? "finished" : "stopped",
     };
-    const isRunning = status.state === "running";
+    const isRunning = status.state === "up";
     return {
       ...status,
       isRunning,

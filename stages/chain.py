@@ -85,8 +85,12 @@ class Chain:
         self.geometry = geometry
         self._stages = StageSequence(*(create_stage(name, settings, geometry) for name in get_stage_names(settings)))
         specs = get_plane_specs(settings, geometry)
+        # Planes that no later frame reads are shared by all slots, which keeps them in the CPU's cache.
+        shared = {name: np.zeros(*spec) for name, spec in specs.items()}
+        delayed_names = [name for stage in self._stages.stages for name in stage.delayed_plane_names]
         self._ring = [
-            {name: np.zeros(*spec) for name, spec in specs.items()} for _ in range(settings.detector.feedback_delay + 1)
+            shared | {name: np.zeros(*specs[name]) for name in delayed_names}
+            for _ in range(settings.detector.feedback_delay + 1)
         ]
         self._frame_count, self._timestamp = 0, 0.0
 
@@ -95,7 +99,7 @@ class Chain:
         return self._ring[self._frame_count % len(self._ring)]
 
     def process_planes(self, timestamp: float) -> Frame:
-        """Process the next slot. The planes of the result are overwritten `feedback_delay` + 1 frames later."""
+        """Process the next slot. The next frame overwrites the planes of the result."""
         frame = Frame(self._frame_count, timestamp, self.get_next_planes())
         self._frame_count, self._timestamp = self._frame_count + 1, timestamp
         if self._frame_count >= len(self._ring):

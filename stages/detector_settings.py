@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stages.settings import SettingError, Settings, define_setting
 
@@ -29,7 +29,10 @@ MODEL_DEFAULTS = {
 }
 
 
-def _define_layer_setting(description: str, minimum: int = 0, maximum: int = 255) -> int | None:
+DEFAULT_ANALYSIS_SIZES = {"adaptive": 480, "published": 640}
+
+
+def _define_model_setting(description: str, minimum: int = 0, maximum: int = 255) -> Any:
     return define_setting(None, f"{description} The default depends on `model`.", minimum=minimum, maximum=maximum)
 
 
@@ -48,13 +51,13 @@ def _parse_polygon(key: str, points: Polygon) -> Polygon:
 @dataclass(frozen=True, kw_only=True)
 class DetectorSettings(Settings):
     model: str = define_setting("adaptive", "The motion model.", choices=tuple(MODEL_DEFAULTS))
-    band_count: int | None = _define_layer_setting("Number of gray-level bands.", 1, 256)
-    discharge_step: int | None = _define_layer_setting("Charge lost per frame while a pixel's band is unchanged.")
-    recharge_step: int | None = _define_layer_setting("Charge gained from an active neighbor in the same band.")
-    permanence_threshold: int | None = _define_layer_setting("Lower bound of layer 1's output.")
-    charge_threshold: int | None = _define_layer_setting("Lower bound of layer 2's output.")
-    object_threshold: int | None = _define_layer_setting("Charge above which a pixel is part of a silhouette.")
-    inner_iterations: int | None = _define_layer_setting("Iterations of neighbor exchange (ΔT) per frame.", 0, 256)
+    band_count: int | None = _define_model_setting("Number of gray-level bands.", 1, 256)
+    discharge_step: int | None = _define_model_setting("Charge lost per frame while a pixel's band is unchanged.")
+    recharge_step: int | None = _define_model_setting("Charge gained from an active neighbor in the same band.")
+    permanence_threshold: int | None = _define_model_setting("Lower bound of layer 1's output.")
+    charge_threshold: int | None = _define_model_setting("Lower bound of layer 2's output.")
+    object_threshold: int | None = _define_model_setting("Charge above which a pixel is part of a silhouette.")
+    inner_iterations: int | None = _define_model_setting("Iterations of neighbor exchange (ΔT) per frame.", 0, 256)
     min_area: int | None = define_setting(
         None, "Smallest object in source pixels. Default: 0.02% of the frame; no limit in `published`.", minimum=0
     )
@@ -65,14 +68,16 @@ class DetectorSettings(Settings):
     history_s: float = define_setting(
         8.0, "Seconds of video that the `adaptive` background model spans.", minimum=0.5, maximum=3600
     )
-    max_analysis_size: int = define_setting(
-        640, "Frames are reduced by an integer factor until neither side exceeds this.", minimum=32, maximum=8192
+    max_analysis_size: int = _define_model_setting(
+        "Frames are reduced by an integer factor until neither side exceeds this.", 32, 8192
     )
     feedback_delay: int = define_setting(
         8, "Frames between labelling a frame and updating the background model from it.", minimum=1, maximum=32
     )
 
     def __post_init__(self) -> None:
+        if self.max_analysis_size is None and self.model in tuple(MODEL_DEFAULTS):
+            object.__setattr__(self, "max_analysis_size", DEFAULT_ANALYSIS_SIZES[self.model])
         super().__post_init__()
         if (self.min_area or 0) > (self.max_area or math.inf):
             raise SettingError("min_area", f"must not exceed max_area ({self.max_area}); got {self.min_area}")

@@ -73,6 +73,7 @@ class Stage:
     """One step of a camera's chain. Its output depends only on the frames that it has processed."""
 
     uses_feedback: ClassVar[bool] = False
+    delayed_plane_names: ClassVar[tuple[str, ...]] = ()  # What it reads of `Frame.delayed_planes`.
 
     @classmethod
     def get_output_planes(cls, geometry: FrameGeometry) -> dict[str, PlaneSpec]:

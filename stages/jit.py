@@ -52,7 +52,7 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
-    dispatcher = numba.njit(function, error_model="numpy", nogil=True, **options)
+    dispatcher = numba.njit(function, error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # Raised when no cache directory is writable.
         dispatcher._cache = _KernelCache(function)
     return cast("F", dispatcher)
@@ -70,7 +70,7 @@ def fast_kernel[F: Callable[..., Any]](function: F) -> F:
 
 def inline_kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a helper that LLVM inlines into the calling kernel's loop."""
-    return cast("F", numba.njit(function, error_model="numpy", forceinline=True))
+    return cast("F", numba.njit(function, error_model="numpy", forceinline=True, no_cfunc_wrapper=True))
 
 
 def internal_kernel[F: Callable[..., Any]](function: F) -> F:

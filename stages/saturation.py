@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from stages.jit import inline_kernel
+from stages.frame import Array
+from stages.jit import inline_kernel, kernel
 
 
 @inline_kernel
@@ -29,3 +30,16 @@ def compute_distance(first: np.uint8, second: np.uint8) -> np.uint8:
 @inline_kernel
 def is_same_band(first: np.uint8, second: np.uint8, tolerance: np.uint8) -> bool:
     return bool(compute_distance(first, second) <= tolerance)
+
+
+@inline_kernel
+def scale_fraction(value: np.uint8, fraction_256ths: np.uint16) -> np.uint8:
+    return np.uint8(np.uint16(value * fraction_256ths) >> np.uint16(8))
+
+
+@kernel
+def copy_with_floor(source: Array, floor: int, destination: Array) -> None:
+    """Write max(`source`, `floor`); NumPy's maximum with a scalar does not vectorize."""
+    values, result, minimum = source.ravel(), destination.ravel(), np.uint8(floor)
+    for index in range(values.size):
+        result[index] = max(values[index], minimum)

@@ -118,16 +118,19 @@ def update_reference(plane: Array, rows: Array, x: int, y: int, gain: float, rat
 
 @kernel
 def detect_scene_change(costs: Array, usual_costs: Array, rate: float) -> bool:
-    """Return whether the costs jumped in all four quadrants; then move `usual_costs` towards them at `rate`."""
+    """Return whether the costs jumped in all four quadrants; if not, move `usual_costs` towards them at `rate`."""
     counts = np.zeros(4, np.int64)
     for tile in range(costs.size):
         quadrant = tile // TILE_COUNT * 2 // TILE_COUNT * 2 + tile % TILE_COUNT * 2 // TILE_COUNT
         counts[quadrant] += costs[tile] > 1.8 * usual_costs[tile] + 3
-        usual_costs[tile] += (costs[tile] - usual_costs[tile]) * rate
-    return bool(
-        counts[0] + counts[1] + counts[2] + counts[3] > 0.55 * costs.size
-        and min(counts[0], counts[1], counts[2], counts[3]) >= 0.15 * costs.size / 4
-    )
+        is_changed = (
+            counts[0] + counts[1] + counts[2] + counts[3] > 0.55 * costs.size
+            and min(counts[0], counts[1], counts[2], counts[3]) >= 0.15 * costs.size / 4
+        )
+    for tile in range(costs.size):
+        # Each change raises the bar, so that a scene that stays restless is learned instead of reset for ever.
+        usual_costs[tile] += 1 + usual_costs[tile] / 2 if is_changed else (costs[tile] - usual_costs[tile]) * rate
+    return bool(is_changed)
 
 
 @kernel
@@ -158,7 +161,7 @@ def align_frame(
         )
     if is_changed or frame_count == 0:
         gain, frame_count, shift[0], shift[1] = 1.0, 0, 0, 0
-        usual_costs.fill(MAX_DIFFERENCE / 8)
+
     rate = min(1.0, max(interval / REFERENCE_HISTORY_S, 1 / (frame_count + 1)))
     # The exponent lets the gain return to 1 over a minute, slowly enough for the background model to follow.
     update_reference(luma, rows, margin + shift[0], shift[1], gain**0.9, rate, luma_reference)
@@ -178,5 +181,5 @@ def allocate_alignment_state(shape: tuple[int, int]) -> dict[str, Array]:
         "shift": np.zeros(2, np.int64),
         "luma_reference": np.zeros((SAMPLE_ROW_COUNT, width - 2 * margin), np.float32),
         "chroma_reference": np.zeros((2, SAMPLE_ROW_COUNT, (width - 2 * margin) // 2), np.float32),
-        "usual_costs": np.zeros(TILE_COUNT**2),
+        "usual_costs": np.full(TILE_COUNT**2, float(MAX_DIFFERENCE)),
     }

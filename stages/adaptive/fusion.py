@@ -16,6 +16,14 @@ MIN_AREA_FRACTION = 0.0002
 
 
 @kernel
+def bridge_gaps(charge: Array, weak_threshold: int, wide_gaps: Array, gaps: Array) -> None:
+    """Remove from `gaps` the weakly charged pixels outside `wide_gaps`, which lie between parts of an object."""
+    charges, wide, result, threshold = charge.ravel(), wide_gaps.ravel(), gaps.ravel(), np.uint8(weak_threshold)
+    for index in range(result.size):
+        result[index] = np.uint8(result[index] & (wide[index] | np.uint8(255 * (charges[index] <= threshold))))
+
+
+@kernel
 def fill_holes(gaps: Array, run_buffer: Array) -> None:
     """Invert the 0/255 plane `gaps`, and fill its regions that do not reach the border."""
     height, width = gaps.shape
@@ -59,6 +67,9 @@ class FusionStage(SilhouetteStage):
             np.zeros(geometry.shape, np.uint8) for _ in range(4)
         )
         self._closing_kernel = np.ones((int(self._tuning["closing_size"].item()) | 1,) * 2, np.uint8)
+        self._bridging_kernel = np.ones(
+            (int(self._tuning["bridging_height"].item()) | 1, int(self._tuning["bridging_width"].item()) | 1), np.uint8
+        )
         self._motion_times = np.full((height // CELL_SIZE + 1, width // CELL_SIZE + 1), -np.inf)
         self._timestamp: float | None = None
 
@@ -70,6 +81,8 @@ class FusionStage(SilhouetteStage):
             planes["charge"], planes["band"], 255, int(self._tuning["fusion_iterations"].item()), self._scratch, fused
         )
         cv2.threshold(fused, self._threshold, 255, cv2.THRESH_BINARY_INV, dst=candidates)
+        cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._bridging_kernel, dst=self._scratch)
+        bridge_gaps(fused, int(self._tuning["weak_threshold"].item()), self._scratch, candidates)
         cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._closing_kernel, dst=candidates)
         fill_holes(candidates, self._run_buffer)
         self._clear_unobserved(*planes["shift"].tolist())

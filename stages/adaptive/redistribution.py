@@ -5,6 +5,7 @@ import numpy as np
 from stages.adaptive.diffusion import diffuse_charge
 from stages.detector_settings import DetectorSettings
 from stages.frame import Frame, FrameGeometry, PlaneSpec, Stage
+from stages.saturation import copy_with_floor
 
 
 class RedistributionStage(Stage):
@@ -27,4 +28,4 @@ class RedistributionStage(Stage):
             planes["charge"],
         )
         if layers.charge_threshold:
-            np.maximum(planes["charge"], layers.charge_threshold, out=planes["charge"])
+            copy_with_floor(planes["charge"], layers.charge_threshold, planes["charge"])

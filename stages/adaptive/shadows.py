@@ -21,14 +21,14 @@ MIN_SHARE = 0.07  # Of the samples in the deep bins.
 
 
 @kernel
-def accumulate_texture(bands: Array, model: Array, phase: int, decay: float, sums: Array) -> None:
+def accumulate_texture(bands: Array, background: Array, phase: int, decay: float, sums: Array) -> None:
     """Decay `sums`, and add the darkened pixels of a grid whose origin cycles with `phase`."""
     height, width = bands.shape
     for bin_index in range(DEEP_BIN_COUNT):
         for column in range(4):
             sums[bin_index, column] *= decay
     for y in range(2 + phase % SAMPLE_STEP, height - 2, SAMPLE_STEP):
-        values, medians = bands[y], model[y, 0]
+        values, medians = bands[y], background[y]
         for x in range(2 + phase // SAMPLE_STEP % SAMPLE_STEP, width - 2, SAMPLE_STEP):
             if values[np.uint64(x)] * BIN_COUNT >= medians[np.uint64(x)] * DEEP_BIN_COUNT:
                 continue
@@ -36,7 +36,7 @@ def accumulate_texture(bands: Array, model: Array, phase: int, decay: float, sum
             for dx, dy in ((2, 0), (0, 2)):
                 first, second = float(bands[y - dy, x - dx]), float(bands[y + dy, x + dx])
                 in_frame = (second - first) / (second + first + 4)
-                first, second = float(model[y - dy, 0, x - dx]), float(model[y + dy, 0, x + dx])
+                first, second = float(background[y - dy, x - dx]), float(background[y + dy, x + dx])
                 in_model = (second - first) / (second + first + 4)
                 if max(abs(in_frame), abs(in_model)) < MAX_GRADIENT:
                     bin_sums[SAMPLE_COUNT] += 1
@@ -67,8 +67,8 @@ class ShadowModel:
         self.sums = np.zeros((DEEP_BIN_COUNT, 4))
         self._frame_count = 0
 
-    def estimate_darkest_ratio(self, bands: Array, model: Array, interval: float) -> float:
+    def estimate_darkest_ratio(self, bands: Array, background: Array, interval: float) -> float:
         """Add a frame; return the ratio of the scene's deep shadows to their background, or 1 if it has none."""
         self._frame_count += 1
-        accumulate_texture(bands, model, self._frame_count, max(0.0, 1 - interval / HISTORY_S), self.sums)
+        accumulate_texture(bands, background, self._frame_count, max(0.0, 1 - interval / HISTORY_S), self.sums)
         return find_darkest_shadow(self.sums)

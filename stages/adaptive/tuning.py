@@ -25,7 +25,7 @@ class Tuning(NamedTuple):
     bootstrap_growth: float = 0.12
     fatigue_gain: float = 0.7
     fatigue_history_s: float = 6.0
-    fatigue_foreground_rate: float = 0.01
+
     # Layer 1, charge
     bright_gain: float = 4.0
     dark_gain: float = 4.0
@@ -37,20 +37,23 @@ class Tuning(NamedTuple):
     shadow_gain: float = 1.5
     shadow_min_ratio: float = 0.6
     shadow_outline_factor: float = 0.7
-    deep_shadow_gain: float = 0.3
+    deep_shadow_gain: float = 0.6
     deep_shadow_outline_factor: float = 0.55
     deep_shadow_offset: float = 0.05
 
     chroma_gain: float = 10.0
     gradient_gain: float = 16.0
     gradient_max_charge: float = 140.0
-    motion_threshold: float = 10.0
+
     # Layer 3
     fusion_iterations: float = 2.0
-    closing_size: float = 5.0
+    closing_size: float = 3.0
+    bridging_width: float = 13.0
+    bridging_height: float = 15.0
+    weak_threshold: float = 35.0
     min_peak_charge: float = 130.0
     min_texture_change: float = 15.0
-    ghost_edge_ratio: float = 1.5
+    ghost_edge_ratio: float = 0.9
     min_new_edge_fraction: float = 0.25
     edge_contrast: float = 10.0
     ghost_max_motion: float = 0.2

@@ -6,6 +6,7 @@ from stages.detector_settings import DetectorSettings
 from stages.frame import Array, Frame, FrameGeometry, PlaneSpec, Stage
 from stages.jit import kernel
 from stages.recharge import SATURATED, allocate_activity, recharge_laterally
+from stages.saturation import copy_with_floor
 
 
 @kernel
@@ -35,4 +36,4 @@ class PermanenceStage(Stage):
             self._previous_bands = bands.copy()
         accumulate_charge(bands, self._previous_bands, layers.discharge_step, self._memory)
         recharge_laterally(self._memory, bands, 0, layers.recharge_step, layers.inner_iterations, self._activity)
-        np.maximum(self._memory, layers.permanence_threshold, out=frame.planes["permanence"])
+        copy_with_floor(self._memory, layers.permanence_threshold, frame.planes["permanence"])

@@ -1,4 +1,4 @@
-"""The median and spread of 16 samples per pixel, by a sorting network that stays in vector registers."""
+"""16 samples per pixel, and their median and spread by a sorting network that stays in vector registers."""
 
 import numpy as np
 
@@ -6,9 +6,10 @@ from stages.frame import Array
 from stages.jit import inline_kernel, kernel
 
 SAMPLE_COUNT = 16
-# A row's samples are laid out (block, sample, column in block). Constant strides let LLVM vectorize the network.
+# Samples are laid out (block, slot, pixel in block). Constant strides let LLVM vectorize the network.
 BLOCK_WIDTH = 32
 BLOCK_SIZE = SAMPLE_COUNT * BLOCK_WIDTH
+BLOCK_WORDS = BLOCK_WIDTH // 8
 
 type Values = tuple[np.uint8, ...]
 
@@ -59,7 +60,7 @@ def _compute_range(low: np.uint8, high: np.uint8) -> np.uint8:
 
 @kernel
 def summarize_samples(samples: Array, medians: Array, core_ranges: Array, tail_ranges: Array) -> None:
-    """Write, per pixel of a row, the median and the shortest ranges that hold 9 and 13 of the samples."""
+    """Write, per pixel, the median and the shortest ranges that hold 9 and 13 of the samples."""
     for block_index in range(samples.size // BLOCK_SIZE):
         block, start = samples[block_index * BLOCK_SIZE :], block_index * BLOCK_WIDTH
         median, core, tail = medians[start:], core_ranges[start:], tail_ranges[start:]
@@ -76,3 +77,29 @@ def summarize_samples(samples: Array, medians: Array, core_ranges: Array, tail_r
                 _compute_range(s[0], s[12]), _compute_range(s[1], s[13]),
                 _compute_range(s[2], s[14]), _compute_range(s[3], s[15]),
             )  # fmt: skip
+
+
+@kernel
+def write_samples(
+    values: Array, slot_counts: Array, first_slot: int, slot_step: int, masks: Array, samples: Array
+) -> None:
+    """Write each of the `values` into `slot_counts` slots from `first_slot`; `masks` is scratch space."""
+    value_words, mask_words, sample_words = values.view(np.uint64), masks.view(np.uint64), samples.view(np.uint64)
+    for order in range(SAMPLE_COUNT):
+        rank, is_needed = np.uint8(order), np.uint8(0)
+        for column in range(slot_counts.size):
+            masks[column] = np.uint8(255 * (slot_counts[column] > rank))
+            is_needed = np.uint8(is_needed | masks[column])
+        if not is_needed:
+            break
+        slot_start = (first_slot + order * slot_step) % SAMPLE_COUNT * BLOCK_WORDS
+        for block_index in range(samples.size // BLOCK_SIZE):
+            for word in range(BLOCK_WORDS):
+                source = np.uint64(block_index * BLOCK_WORDS + word)
+                destination = np.uint64(block_index * BLOCK_WORDS * SAMPLE_COUNT + slot_start + word)
+                sample_words[destination] ^= (sample_words[destination] ^ value_words[source]) & mask_words[source]
+
+
+def allocate_samples(*shape: int) -> Array:
+    """Return storage for strips of `shape[-1]` pixels, each padded to whole blocks."""
+    return np.zeros((*shape[:-1], -(-shape[-1] // BLOCK_WIDTH) * BLOCK_SIZE), np.uint8)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from stages.frame import Array, FrameGeometry
-from stages.jit import inline_kernel, kernel
+from stages.jit import inline_kernel, internal_kernel, kernel
 
 
 class ValueRange(NamedTuple):
@@ -19,6 +19,7 @@ class ValueRange(NamedTuple):
 FULL_RANGE = ValueRange(1.0, 0.0)
 LUMA_RANGE = ValueRange(255 / 219, -16 * 255 / 219)  # BT.601 limited range: 16 to 235.
 CHROMA_RANGE = ValueRange(255 / 224, 128 - 128 * 255 / 224)  # 16 to 240.
+CHROMA_OFFSET = 257 << 15  # 128.5 with 16 fractional bits.
 
 
 @inline_kernel
@@ -35,7 +36,7 @@ def _reduce_row(sums: Array, count: int, scale: int, gain: np.float32, offset: n
         row[x] = _round_to_byte(np.float32(total) * gain + offset)
 
 
-@kernel
+@internal_kernel
 def _sum_rows(rows: Array, top: int, row_count: int, width: int, sums: Array) -> None:
     """Sum columns over `row_count` rows, of which 257 fit in uint16."""
     first, last = rows[top], rows[top + row_count - 1]
@@ -98,36 +99,73 @@ def reduce_plane(rows: Array, width: int, scale: int, value_range: ValueRange, p
 
 
 @inline_kernel
-def _convert_chroma_row(sums: Array, count: int, size: int, gain: np.float32, u_row: Array, v_row: Array) -> None:
+def _reduce_bgr_row(sums: Array, count: int, scale: int, row_count: int, row: Array) -> None:
+    gain = np.float32(1 / (row_count * scale))
     for x in range(count):
-        blue = green = red = np.int32(0)
-        for column in range(size):
-            index = 3 * (x * size + column)
-            blue = np.int32(blue + sums[index])
-            green = np.int32(green + sums[index + 1])
-            red = np.int32(red + sums[index + 2])
-        blue_excess, red_excess = np.float32(np.int32(blue - green)) * gain, np.float32(np.int32(red - green)) * gain
-        u_row[x] = _round_to_byte(np.float32(128) + np.float32(0.5) * blue_excess - np.float32(0.168736) * red_excess)
-        v_row[x] = _round_to_byte(np.float32(128) + np.float32(0.5) * red_excess - np.float32(0.081312) * blue_excess)
+        for channel in range(3):
+            total = np.int32(0)
+            for column in range(scale):
+                total = np.int32(total + sums[3 * (x * scale + column) + channel])
+            row[3 * x + channel] = np.uint8(np.int32(np.float32(total) * gain + np.float32(0.5)))
 
 
 @kernel
-def _reduce_chroma(rows: Array, size: int, sums: Array, chroma_u: Array, chroma_v: Array) -> None:
-    """Write the BT.601 chroma of the mean of each `size` × `size` block of interleaved BGR `rows`."""
-    width = rows.shape[1] // 3
-    count, remainder = width // size, width % size
-    for y in range(chroma_u.shape[0]):
-        row_count = min(size, rows.shape[0] - y * size, 257)
-        _sum_rows(rows, y * size, row_count, 3 * width, sums)
-        gain = np.float32(1 / (row_count * size))
-        u_row, v_row = chroma_u[y], chroma_v[y]
-        if size == 2:
-            _convert_chroma_row(sums, count, 2, gain, u_row, v_row)
+def _reduce_bgr(rows: Array, scale: int, sums: Array, reduced_rows: Array) -> None:
+    """Write the mean of each `scale` × `scale` block of interleaved BGR `rows`."""
+    count, remainder = rows.shape[1] // 3 // scale, rows.shape[1] // 3 % scale
+    for y in range(reduced_rows.shape[0]):
+        row, row_count = reduced_rows[y], min(scale, rows.shape[0] - y * scale)
+        _sum_rows(rows, y * scale, row_count, rows.shape[1], sums)
+        if scale == 2:
+            _reduce_bgr_row(sums, count, 2, row_count, row)
+        elif scale == 3:
+            _reduce_bgr_row(sums, count, 3, row_count, row)
+        elif scale == 4:
+            _reduce_bgr_row(sums, count, 4, row_count, row)
+        elif scale == 6:
+            _reduce_bgr_row(sums, count, 6, row_count, row)
         else:
-            _convert_chroma_row(sums, count, size, gain, u_row, v_row)
+            _reduce_bgr_row(sums, count, scale, row_count, row)
         if remainder:
-            gain = np.float32(1 / (row_count * remainder))
-            _convert_chroma_row(sums[3 * count * size :], 1, remainder, gain, u_row[count:], v_row[count:])
+            _reduce_bgr_row(sums[3 * count * scale :], 1, remainder, row_count, row[3 * count :])
+
+
+@internal_kernel
+def _convert_luma_row(row: Array, blue: Array, green: Array, red: Array, luma: Array) -> None:
+    """Split a BGR `row` into channels of even length, and write its luma with the weights of OpenCV's BGR2GRAY."""
+    for x in range(luma.size):  # On its own, this loop compiles to byte shuffles.
+        blue[x], green[x], red[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
+    blue[-1], green[-1], red[-1] = row[-3], row[-2], row[-1]
+    for x in range(luma.size):
+        total = np.int32(blue[x] * 3735) + np.int32(green[x] * 19235) + np.int32(red[x] * 9798)
+        luma[x] = np.uint8(np.int32(total + 2**14) >> 15)
+
+
+@inline_kernel
+def _sum_block(pairs: Array, channel: int, x: int) -> np.int16:
+    upper, lower = pairs[channel, x], pairs[channel + 3, x]
+    return np.int16((upper & 255) + (upper >> 8) + (lower & 255) + (lower >> 8))
+
+
+@internal_kernel
+def _convert_chroma_row(pairs: Array, u_row: Array, v_row: Array) -> None:
+    """Write the BT.601 chroma of each 2 × 2 block, in fixed point with 16 fractional bits."""
+    for x in range(u_row.size):
+        green = _sum_block(pairs, 1, x)
+        blue_excess, red_excess = np.int16(_sum_block(pairs, 0, x) - green), np.int16(_sum_block(pairs, 2, x) - green)
+        u = np.int32(np.int32(blue_excess * 8192) - np.int32(red_excess * 2765) + CHROMA_OFFSET)
+        v = np.int32(np.int32(red_excess * 8192) - np.int32(blue_excess * 1332) + CHROMA_OFFSET)
+        u_row[x], v_row[x] = np.uint8(min(u >> 16, 255)), np.uint8(min(v >> 16, 255))
+
+
+@kernel
+def _convert_bgr(rows: Array, channels: Array, pairs: Array, luma: Array, chroma_u: Array, chroma_v: Array) -> None:
+    """`channels` is scratch space for the B, G and R of two rows, and `pairs` is its uint16 view."""
+    for y in range(2 * chroma_u.shape[0]):
+        source_y, first = min(y, rows.shape[0] - 1), 3 * (y % 2)
+        _convert_luma_row(rows[source_y], channels[first], channels[first + 1], channels[first + 2], luma[source_y])
+        if y % 2:
+            _convert_chroma_row(pairs, chroma_u[y // 2], chroma_v[y // 2])
 
 
 def write_image_planes(image: Array, geometry: FrameGeometry, planes: dict[str, Array]) -> None:
@@ -140,24 +178,20 @@ def write_image_planes(image: Array, geometry: FrameGeometry, planes: dict[str, 
         return
     if (width, height, image.shape[2]) != (geometry.source_width, geometry.source_height, 3):
         raise ValueError(f"image has the shape {image.shape}, for {geometry}")
-    if geometry.scale == 1:
-        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY, dst=planes["luma"])
-    else:
-        reduce_plane(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), width, geometry.scale, FULL_RANGE, planes["luma"])
-    rows = _get_read_only_view(image).reshape(height, 3 * width)
-    _reduce_chroma(rows, 2 * geometry.scale, np.empty(3 * width, np.uint16), planes["chroma_u"], planes["chroma_v"])
+    rows = _get_read_only_view(image).reshape(height, -1)
+    if geometry.scale > 1:
+        reduced_rows = np.empty((geometry.shape[0], 3 * geometry.shape[1]), np.uint8)
+        _reduce_bgr(rows, geometry.scale, np.empty(3 * width, np.uint16), reduced_rows)
+        rows = _get_read_only_view(reduced_rows)
+    pairs = np.empty((6, geometry.chroma_shape[1]), np.uint16)
+    _convert_bgr(rows, pairs.view(np.uint8), pairs, planes["luma"], planes["chroma_u"], planes["chroma_v"])
 
 
 def upscale_mask(mask: Array, geometry: FrameGeometry) -> Array:
-    """Return a copy of an analysis plane at the source size."""
-    if geometry.scale == 1:
+    """Return a copy of a uint8 analysis plane at the source size."""
+    scale = geometry.scale
+    if scale == 1:
         return mask.copy()
-    scaled = cv2.resize(mask, None, fx=geometry.scale, fy=geometry.scale, interpolation=cv2.INTER_NEAREST)
-    return np.ascontiguousarray(scaled[: geometry.source_height, : geometry.source_width])
-
-
-def warm_up_scaling(include_bgr: bool = False) -> None:
-    """Compile or load the kernel for video frames, and optionally the one for color images."""
-    geometry = FrameGeometry(4, 4, 2)
-    planes = {name: np.empty(*spec) for name, spec in geometry.get_input_planes().items()}
-    write_image_planes(np.zeros((4, 4, 3) if include_bgr else (4, 4), np.uint8), geometry, planes)
+    # Interleaving and copying rows are both SIMD, unlike nearest-neighbor resizing.
+    rows = cv2.merge([mask] * scale).reshape(len(mask), -1) if scale <= 4 else np.repeat(mask, scale, axis=1)
+    return np.repeat(rows[:, : geometry.source_width], scale, axis=0)[: geometry.source_height]

@@ -31,7 +31,7 @@ def get_default_name(source: str) -> str:
             name = urlsplit(split_credentials(source)[0]).hostname or ""
         except ValueError:
             name = ""
-    elif is_mistyped_url(source):
+    elif not source or is_mistyped_url(source):
         name = ""
     else:
         path = Path(source).resolve() if Path(source).name in ("", "..") else Path(source)
@@ -45,8 +45,8 @@ def assign_names(tables: list[Table]) -> None:
     """Give each table without a name a unique one, derived from its source."""
     names = {table["name"] for table in tables if isinstance(table.get("name"), str)}
     for table in tables:
-        if "name" not in table and isinstance(table.get("source"), str):
-            name = stem = get_default_name(table["source"])
+        if "name" not in table and isinstance(source := table.get("source", ""), str):
+            name = stem = get_default_name(source)
             suffix = 1
             while name in names:
                 suffix += 1

@@ -87,7 +87,7 @@ def _select_cameras(document: Table, sources: Sequence[str]) -> list[Table]:
 
 
 def parse_config(text: str, path: Path | None = None, **command_line: Unpack[CommandLine]) -> Config:
-    """Validate `text` as if it were the file `path`. No source needs to exist."""
+    """Validate `text` as if it were the file `path`. No source needs to exist, or to be set."""
     document = _parse_toml(text, path)
     if path:
         _resolve_paths(document, path.absolute().parent)

@@ -70,8 +70,6 @@ class CameraConfig(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.source:
-            raise SettingError("source", "is missing")
         if self.name in ("", ".", "..") or "/" in self.name or not self.name.isprintable():
             raise SettingError("name", f"must be usable as a directory name, without /; got {self.name!r}")
         if len(self.name.encode()) > MAX_NAME_BYTES:

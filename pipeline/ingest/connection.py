@@ -19,8 +19,6 @@ from pipeline.ingest.items import SourceError
 
 MAX_QUEUED_PACKETS = 256
 POLL_INTERVAL_S = 0.25
-# Each frame thread adds a frame of latency, so only the largest frames get them.
-MAX_SINGLE_THREAD_AREA = 2560 * 1440
 # FFmpeg invents timestamps at 25 frames per second for these.
 _UNTIMED_FORMATS = ("mpjpeg", "mjpeg", "jpeg_pipe", "h264", "hevc")
 
@@ -45,9 +43,10 @@ def _get_options(camera: CameraConfig) -> dict[str, str]:
     if not camera.url.value:
         options = {"video_size": camera.capture_size, "input_format": camera.capture_format}
         return {key: str(value) for key, value in (options | {"framerate": camera.frame_rate}).items() if value}
-    options = {"timeout": str(round(camera.timeout_s * 1e6)), "tls_verify": str(int(camera.tls_verify))}
-    if camera.ca_file:
-        options["ca_file"] = camera.ca_file
+    options = {"timeout": str(round(camera.timeout_s * 1e6))}
+    if camera.source.startswith(("rtsps:", "https:")):
+        options["tls_verify"] = str(int(camera.tls_verify))
+        options |= {"ca_file": camera.ca_file} if camera.ca_file else {}
     if not camera.source.startswith("rtsp"):
         return options | {"analyzeduration": "1", "fpsprobesize": "0"}
     # Probing would hold back seconds of video, and the session description already names the codec.
@@ -80,7 +79,7 @@ class Connection:
         try:
             if self._container.duration and (self._container.size or 0) > 0 and camera.source.startswith("http"):
                 raise SourceError("the URL is a video file, not a live stream; download it and give its path")
-            self.decoder = Decoder(self._container, MAX_SINGLE_THREAD_AREA)
+            self.decoder = Decoder(self._container, camera)
         except SourceError:
             self._container.close()
             raise

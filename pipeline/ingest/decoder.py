@@ -7,6 +7,7 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 from av.video.reformatter import VideoReformatter
 
+from pipeline.config.schema import CameraConfig
 from pipeline.ingest.items import SourceError
 from pipeline.ingest.pictures import MAX_FRAME_SIDE, Orientation, VideoPicture, check_frame_size
 
@@ -14,6 +15,9 @@ type VideoPacket = av.Packet[av.VideoStream]
 type PacketCallback = Callable[[VideoPacket, float], None]
 
 DEFAULT_FRAME_RATE = 25.0
+# Frame threads cost CPU time, which pays only where decoding takes longer than the rest of the chain.
+MAX_UNTHREADED_AREA = 960 * 540
+MAX_LIVE_UNTHREADED_AREA = 2560 * 1440  # Each frame thread also adds a frame of latency.
 # FFmpeg renders text files as video.
 _TEXT_CODECS = ("ansi", "bintext", "idf", "xbin")
 
@@ -35,7 +39,9 @@ def _select_stream(container: InputContainer) -> av.VideoStream:
 
 
 class Decoder:
-    def __init__(self, container: InputContainer, max_single_thread_area: int) -> None:
+    """With a `camera`, decoding is tuned to its analysis size and to whether it is live."""
+
+    def __init__(self, container: InputContainer, camera: CameraConfig | None) -> None:
         self.stream = _select_stream(container)
         self.error_count = 0
         self._context = self.stream.cctx
@@ -43,8 +49,17 @@ class Decoder:
         self._reformatter = VideoReformatter()
         check_frame_size(self._context.width, self._context.height)
         self._context.options = {"max_pixels": str(MAX_FRAME_SIDE**2)}
-        self._context.thread_type = "AUTO"
-        self._context.thread_count = 0 if self._context.width * self._context.height > max_single_thread_area else 1
+        self._context.thread_type, self._context.thread_count = "AUTO", 1
+        if camera:
+            self._tune_context(camera)
+
+    def _tune_context(self, camera: CameraConfig) -> None:
+        context = self._context
+        if context.width * context.height > (MAX_LIVE_UNTHREADED_AREA if camera.is_live else MAX_UNTHREADED_AREA):
+            context.thread_count = 0  # One for each core.
+        if max(context.width, context.height) > camera.detector.max_analysis_size:
+            # Downscaling averages block edges away, and the error of a frame that is no reference does not propagate.
+            context.options |= {"skip_loop_filter": "noref"}
 
     @property
     def codec_name(self) -> str:

@@ -4,7 +4,10 @@ import time
 from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
+from math import gcd
 from pathlib import Path
 from statistics import median
 
@@ -17,21 +20,41 @@ from pipeline.ingest.items import FilePlacement, ResumePoint, SourceError, Sourc
 from pipeline.ingest.pictures import ImagePicture
 from pipeline.ingest.start_times import get_configured_start, parse_name_time
 from pipeline.ingest.video_file import MIN_GAP_S
+from stages.frame import Array, FrameGeometry
 
 PREFETCH_COUNT = 3
 
 
-def read_image(path: Path) -> ImagePicture:
+def _decode_image(path: Path, flags: int) -> Array:
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
-        image = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), cv2.IMREAD_ANYCOLOR)
+        image = cv2.imdecode(np.frombuffer(path.read_bytes(), np.uint8), flags)
     except OSError as error:
         raise SourceError(error.strerror) from None
     except cv2.error:
         image = None
     if image is None:
         raise SourceError("it is not an image, or it is empty, truncated or damaged")
-    return ImagePicture(image)
+    return image
+
+
+def read_image(path: Path, usual_geometry: FrameGeometry | None = None) -> ImagePicture:
+    """Decode an image. A JPEG file with the source size of `usual_geometry` is reduced while it is decoded."""
+    if usual_geometry and path.suffix.lower() in (".jpg", ".jpeg") and (reduction := gcd(usual_geometry.scale, 8)) > 1:
+        image = _decode_image(path, getattr(cv2, f"IMREAD_REDUCED_COLOR_{reduction}"))
+        if image.shape[:2] == replace(usual_geometry, scale=reduction).shape:
+            return ImagePicture(image, (usual_geometry.source_width, usual_geometry.source_height), reduction)
+    image = _decode_image(path, cv2.IMREAD_ANYCOLOR)
+    return ImagePicture(image, (image.shape[1], image.shape[0]))
+
+
+def _find_usual_geometry(camera: CameraConfig, paths: list[Path]) -> FrameGeometry | None:
+    """Return the geometry of the first readable image."""
+    for path in paths:
+        with suppress(SourceError):
+            picture = read_image(path)
+            return FrameGeometry.from_source_size(picture.width, picture.height, camera.detector.max_analysis_size)
+    return None
 
 
 class ImageSchedule:
@@ -58,7 +81,7 @@ class ImageReader:
     """Each call of `read_pass` yields all images once, and continues the clocks of the previous call."""
 
     def __init__(self, camera: CameraConfig, paths: list[Path], resume: ResumePoint | None) -> None:
-        self._paths = paths
+        self._paths, self._usual_geometry = paths, _find_usual_geometry(camera, paths)
         self._schedule = ImageSchedule(camera, paths)
         configured_start = get_configured_start(camera)
         utc_offset = (self._schedule.stated_start or 0.0) if configured_start is None else configured_start
@@ -69,7 +92,7 @@ class ImageReader:
         with ThreadPoolExecutor(PREFETCH_COUNT - 1) as executor:
             pending: deque[tuple[int, Future[ImagePicture]]] = deque()
             for file_index in range(self._first_file_index, len(self._paths)):
-                pending.append((file_index, executor.submit(read_image, self._paths[file_index])))
+                pending.append((file_index, executor.submit(read_image, self._paths[file_index], self._usual_geometry)))
                 if len(pending) > PREFETCH_COUNT:
                     yield pending.popleft()
             yield from pending

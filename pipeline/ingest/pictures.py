@@ -1,5 +1,7 @@
 """Converts decoded video frames and images to analysis planes."""
 
+from dataclasses import replace
+from math import gcd
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from stages.frame import Array, FrameGeometry
 lazy from stages.scaling import CHROMA_RANGE, FULL_RANGE, LUMA_RANGE, reduce_plane, write_image_planes
 
 MAX_FRAME_SIDE = 8192
+_DIRECT_FORMATS = ("yuv420p", "yuvj420p", "yuv422p", "yuvj422p")  # Others go through swscale.
 _PLANE_NAMES = ("luma", "chroma_u", "chroma_v")
 
 
@@ -57,15 +60,17 @@ class VideoPicture:
         frame, scale = self._frame, geometry.scale
         format_name = frame.format.name
         has_source_size = (self.width, self.height) == (geometry.source_width, geometry.source_height)
-        if has_source_size and format_name in ("yuv420p", "yuvj420p"):
-            is_full_range = format_name == "yuvj420p" or frame.color_range == ColorRange.JPEG
+        if has_source_size and format_name in _DIRECT_FORMATS and (frame.height % 2 == 0 or "420" in format_name):
+            is_full_range = format_name.startswith("yuvj") or frame.color_range == ColorRange.JPEG
         else:
             frame, scale, is_full_range = self._convert_frame(planes["luma"]), 1, True
         ranges = (FULL_RANGE,) * 3 if is_full_range else (LUMA_RANGE, CHROMA_RANGE, CHROMA_RANGE)
+        chroma_height = (frame.height + 1) // 2
         for name, plane, value_range in zip(_PLANE_NAMES, frame.planes, ranges, strict=True):
             view = self._orientation.get_coded_view(planes[name])
             target = view if view.flags.c_contiguous else np.empty(view.shape, np.uint8)
-            rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+            # For 4:2:2, rows of twice the length skip every other chroma row.
+            rows = np.frombuffer(plane, np.uint8).reshape(frame.height if name == "luma" else chroma_height, -1)
             reduce_plane(rows, plane.width, scale, value_range, target)
             if target is not view:
                 np.copyto(view, target)
@@ -85,15 +90,18 @@ class VideoPicture:
 
 
 class ImagePicture:
-    __slots__ = ("_image", "height", "width")
+    """An image that was decoded at 1/`reduction` of its `size`, which is its width and height."""
 
-    def __init__(self, image: Array) -> None:
-        self._image = image
-        self.height, self.width = image.shape[:2]
-        check_frame_size(self.width, self.height)
+    __slots__ = ("_image", "_reduction", "height", "width")
+
+    def __init__(self, image: Array, size: tuple[int, int], reduction: int = 1) -> None:
+        self._image, self._reduction = image, reduction
+        self.width, self.height = size
+        check_frame_size(*size)
 
     def write_planes(self, geometry: FrameGeometry, planes: dict[str, Array]) -> None:
-        image, size = self._image, (geometry.source_width, geometry.source_height)
-        if (self.width, self.height) != size:
-            image = cv2.resize(image, size)
-        write_image_planes(image, geometry, planes)
+        image, reduction = self._image, gcd(self._reduction, geometry.scale)
+        height, width = replace(geometry, scale=reduction).shape
+        if image.shape[:2] != (height, width):
+            image = cv2.resize(image, (width, height))
+        write_image_planes(image, FrameGeometry(width, height, geometry.scale // reduction), planes)

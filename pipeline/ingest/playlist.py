@@ -41,6 +41,8 @@ def _list_directory(directory: Path) -> Playlist:
 
 
 def list_recording(camera: CameraConfig) -> Playlist:
+    if not camera.source:
+        raise UserError(f"camera.{camera.name}.source is missing; set it, or give a SOURCE on the command line")
     path = Path(camera.source)
     try:
         mode = path.stat().st_mode

@@ -78,7 +78,7 @@ def _probe_videos(camera: CameraConfig, paths: list[Path]) -> SourceInfo:
     info, damage, durations, frame_count = None, [], [], 0
     for path in paths:
         try:
-            with closing(VideoFile(path, camera.frame_rate)) as file:
+            with closing(VideoFile(path, camera)) as file:
                 info = info or _describe_file(camera, path, file)
                 durations.append(duration := file.get_declared_duration() or 0.0)
                 frame_count += file.decoder.stream.frames or round(duration * file.frame_rate)

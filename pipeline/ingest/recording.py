@@ -32,7 +32,7 @@ class RecordingReader:
         for file_index in range(self._resume.placement.file_index if self._resume else 0, len(self._paths)):
             path = self._paths[file_index]
             try:
-                file = VideoFile(path, self._camera.frame_rate)
+                file = VideoFile(path, self._camera)
             except SourceError as error:
                 self._timeline.place_file(file_index, path, None)
                 self._timeline.extend(0, self._get_typical_duration())
@@ -66,7 +66,7 @@ class RecordingReader:
                 frames = chain([first_frame], frames)
             elif seek_pts is not None:  # The file is not seekable, so decode it from its start.
                 file.close()
-                file = VideoFile(path, self._camera.frame_rate)
+                file = VideoFile(path, self._camera)
                 frames = file.read_frames(on_packet, first_index)
             yield from self._convert_frames(frames, str(path))
             damage = file.describe_damage() if file.end_offset else "no frame can be decoded"

@@ -3,6 +3,8 @@
 import threading
 from collections.abc import Generator
 
+import numpy as np
+
 from pipeline.config.schema import CameraConfig
 from pipeline.errors import UserError
 from pipeline.ingest.decoder import PacketCallback
@@ -12,6 +14,8 @@ from pipeline.ingest.live import LiveReader
 from pipeline.ingest.pacing import pace_items
 from pipeline.ingest.playlist import list_recording
 from pipeline.ingest.recording import RecordingReader
+from stages.frame import FrameGeometry
+lazy from stages.scaling import write_image_planes
 
 
 def _read_recording(
@@ -36,6 +40,14 @@ def _read_recording(
         if not has_frames:
             raise UserError(f"{camera.source} has no readable frame: {first_failure}")
         is_first_pass = False
+
+
+def warm_up_source(camera: CameraConfig) -> None:
+    """Compile or load the kernels that convert the frames of `camera`, by converting a blank one."""
+    has_images = camera.is_recording and list_recording(camera).has_images
+    geometry = FrameGeometry(4, 4, 2)
+    planes = {name: np.empty(*spec) for name, spec in geometry.get_input_planes().items()}
+    write_image_planes(np.zeros((4, 4, 3) if has_images else (4, 4), np.uint8), geometry, planes)
 
 
 def read_source(

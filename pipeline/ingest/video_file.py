@@ -8,6 +8,7 @@ import av
 from av.container import InputContainer
 from av.format import Flags
 
+from pipeline.config.schema import CameraConfig
 from pipeline.ingest.decoder import Decoder, PacketCallback
 from pipeline.ingest.items import SourceError
 from pipeline.ingest.pictures import VideoPicture
@@ -17,8 +18,6 @@ MIN_DAMAGE_GAP_S = 1.0
 MAX_TRANSPORT_STEP_S = 600.0  # In MPEG-TS and MPEG-PS, a longer step is a reset of the encoder's clock.
 MAX_JITTER_S = 0.5
 SEEK_MARGIN_S = 10.0  # Formats without an index seek to a position, not to a key frame.
-# Frame threads cost CPU time, which pays only where decoding takes longer than the rest of the chain.
-MAX_SINGLE_THREAD_AREA = 1280 * 720
 
 
 class FileFrame(NamedTuple):
@@ -71,16 +70,16 @@ class FileClock:
 
 
 class VideoFile:
-    """An open video file. `frame_rate` replaces the nominal rate, which times frames that have no timestamp."""
+    """An open video file. `camera.frame_rate` replaces the nominal rate, which times frames that have no timestamp."""
 
-    def __init__(self, path: Path, frame_rate: float | None = None) -> None:
+    def __init__(self, path: Path, camera: CameraConfig | None = None) -> None:
         self.container = _open_container(path)
         try:
-            self.decoder = Decoder(self.container, MAX_SINGLE_THREAD_AREA)
+            self.decoder = Decoder(self.container, camera)
         except SourceError:
             self.close()
             raise
-        self.frame_rate = frame_rate or self.decoder.get_frame_rate()
+        self.frame_rate = (camera and camera.frame_rate) or self.decoder.get_frame_rate()
         self.end_offset = 0.0
         self._time_base = float(self.decoder.stream.time_base)
         self.start_time = (self.decoder.stream.start_time or 0) * self._time_base

@@ -6,7 +6,6 @@ import signal
 import socket
 import subprocess
 import threading
-import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -14,15 +13,11 @@ import cv2
 import numpy as np
 
 from tests.support.recordings import find_program
+from tests.support.runs import find_free_port, wait_until
 
 USERNAME = "viewer"
 PASSWORD = "a#b@c"
 ENCODED_PASSWORD = "a%23b%40c"
-
-
-def find_free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def find_free_udp_pair():
@@ -33,14 +28,6 @@ def find_free_udp_pair():
             rtp.bind(("127.0.0.1", port))
             rtcp.bind(("127.0.0.1", port + 1))
             return port
-
-
-def wait_until(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"{condition} is still false after {timeout_s} s"
-        time.sleep(0.05)
-    return result
 
 
 class RtspCamera:

@@ -113,7 +113,6 @@ def test_options_apply_to_every_camera():
         ("timezone = 'europe/berlin'", "such as Europe/Berlin"),
         ("timezone = '../etc'", "timezone must be an IANA name"),
         ("[camera]", "camera must be an array of tables"),
-        ("[[camera]]\nname = 'a'", "camera.a.source is missing"),
         ("[[camera]]\nsource = 'ftp://192.0.2.1/a'", "has the scheme ftp"),
         ("[[camera]]\nsource = 'rtsp://192.0.2.1:port/a'", "numeric port"),
         (CAMERA + "name = '../a'", "name must be usable as a directory name"),

@@ -12,6 +12,7 @@ from pipeline.ingest.playlist import get_fingerprint
 from pipeline.ingest.probe import probe_source
 from pipeline.ingest.source import read_source
 from pipeline.ingest.start_times import parse_name_time
+from stages.frame import FrameGeometry
 from tests.support.recordings import create_camera, get_planes, read_recording, run_ffmpeg
 
 
@@ -207,3 +208,17 @@ def test_the_fingerprint_follows_content_and_not_location(baseline_path, tmp_pat
     assert get_fingerprint(create_camera(path)) == fingerprint
     path.write_bytes(path.read_bytes()[::-1])
     assert get_fingerprint(create_camera(path)) != fingerprint
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (2559, 1441)])
+def test_large_jpeg_files_give_the_planes_of_their_lossless_copies(tmp_path, size):
+    image = cv2.resize(np.random.default_rng(0).integers(60, 200, (6, 8, 3), np.uint8), size)
+    cv2.imwrite(tmp_path / "1.jpg", image)
+    cv2.imwrite(tmp_path / "2.bmp", image)
+    cv2.imwrite(tmp_path / "3.jpg", cv2.resize(image, (800, 600)))
+    frames, _ = read_recording(tmp_path)
+    assert [(frame.width, frame.height) for frame in frames] == [size, size, (800, 600)]
+    for scale in (2, 3, 4):
+        reduced, expected, resized = (get_planes(frame, FrameGeometry(*size, scale)) for frame in frames)
+        for name, plane in expected.items():
+            assert max(cv2.absdiff(plane, planes[name]).mean() for planes in (reduced, resized)) < 1.5

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from pipeline.config.loader import parse_config
 from pipeline.errors import UserError
 from pipeline.ingest.probe import probe_source
 from pipeline.ingest.source import read_source
@@ -55,7 +56,7 @@ def test_resume_seeks_instead_of_decoding_from_the_start(tmp_path, suffix):
     assert len(packets) < 400
 
 
-@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuvj420p", "yuv422p10le", "nv12", "bgr24"])
+@pytest.mark.parametrize("pixel_format", ["yuv420p", "yuvj420p", "yuv422p", "yuv422p10le", "nv12", "bgr24"])
 def test_colors_match_the_planes_of_the_same_image(tmp_path, pixel_format):
     image = np.full((72, 128, 3), (40, 90, 200), np.uint8)
     cv2.imwrite(tmp_path / "frame.png", image)
@@ -106,6 +107,8 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, cause):
 
 
 def test_other_unusable_sources_are_refused(tmp_path):
+    with pytest.raises(UserError, match=r"camera\.gate\.source is missing"):
+        probe_source(parse_config("[[camera]]\nname = 'gate'").cameras[0])
     with pytest.raises(UserError, match="no video or image files"):
         probe_source(create_camera(tmp_path))
     os.mkfifo(tmp_path / "pipe")

@@ -16,15 +16,9 @@ from pipeline.ingest.items import ResumePoint, SourceFailure, SourceFrame
 from pipeline.ingest.probe import probe_source
 from pipeline.ingest.source import read_source
 from stages.frame import FrameGeometry
-from tests.support.cameras import (
-    ENCODED_PASSWORD,
-    PASSWORD,
-    USERNAME,
-    RtspCamera,
-    find_free_port,
-    serve_mjpeg,
-)
+from tests.support.cameras import ENCODED_PASSWORD, PASSWORD, USERNAME, RtspCamera, serve_mjpeg
 from tests.support.recordings import create_camera, find_program, get_planes, run_ffmpeg
+from tests.support.runs import find_free_port
 
 CREDENTIALS = {"username": USERNAME, "password": PASSWORD}
 

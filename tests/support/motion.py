@@ -58,3 +58,34 @@ def render_sprites(background, sprites, frame_index, noise=1.0):
         image = image * (1 - opacity) + moved
         mask[opacity > 0.5] = 1
     return quantize_image(image, noise, frame_index % 1000), mask
+
+
+def create_layered_pair(texture, seed, *, layer_count=5, max_speed=8.0, noise=1.0):
+    """Return two frames and their true flow: ellipses cut from `texture` move over it, each by its own similarity."""
+    generator, size = np.random.default_rng(seed), texture.shape[::-1]
+    texture = texture.astype(np.float32)
+    points = np.dstack([*np.meshgrid(*map(np.arange, size)), np.ones(texture.shape)])
+    frames, flow = np.zeros((2, *texture.shape), np.float32), np.zeros((*texture.shape, 2), np.float32)
+    for index in range(layer_count + 1):
+        center, opacity = generator.uniform(0.15, 0.85, 2) * size, np.full_like(texture, not index)
+        axes = generator.uniform(0.15, 0.4, 2) * min(size)
+        cv2.ellipse(opacity, (center, axes, generator.uniform(0, 180)), 1, cv2.FILLED)
+        layer = np.dstack([np.roll(texture, index * np.array(texture.shape) // 7, (0, 1)), opacity])
+        extent = 1 if index else 0.3
+        motion = cv2.getRotationMatrix2D(center, extent * generator.uniform(-2, 2), 1 + extent * generator.normal(0, 0.02))
+        motion[:, 2] += extent * generator.uniform(-max_speed, max_speed, 2)
+        moved = cv2.warpAffine(layer, motion, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
+        for frame, source in zip(frames, (layer, moved), strict=True):
+            frame += source[..., 1].clip(0, 1) * (source[..., 0] - frame)
+        flow[opacity > 0] = (points @ motion.T - points[..., :2])[opacity > 0]
+    return quantize_image(frames[0], noise, 0), quantize_image(frames[1], noise, 1), flow
+
+
+def read_flow_pair(directory):
+    """Return the gray frames of a pair in Middlebury's layout, and its true flow with NaN where unknown."""
+    previous, current = (cv2.imread(directory / f"frame{number}.png", cv2.IMREAD_GRAYSCALE) for number in (10, 11))
+    flow = np.full((*previous.shape, 2), np.nan, np.float32)
+    if (path := directory / "flow10.flo").exists():
+        truth = cv2.readOpticalFlow(str(path))
+        np.copyto(flow, truth, where=(np.abs(truth) < 1e9).all(axis=2, keepdims=True))
+    return previous, current, flow

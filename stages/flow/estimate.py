@@ -35,4 +35,4 @@ def estimate_flow(previous_frame: Array, current_frame: Array, method: str = "fa
         raise ValueError(f"method must be fast or paper; got {method!r}")
     if settings:
         raise ValueError(f"the fast method has no settings; got {', '.join(settings)}")
-    return estimate_fast_flow(previous_frame, current_frame)
+    return estimate_fast_flow(np.ascontiguousarray(previous_frame), np.ascontiguousarray(current_frame))

@@ -15,7 +15,7 @@ from stages.records import DetectedObject, RecordArray
 from stages.tracking.settings import TrackingSettings
 
 FULL_CONTINUITY_OVERLAP = 0.2  # A silhouette that overlaps one of the previous frame this much is not transient.
-MIN_QUALITY = 0.15
+MIN_QUALITY = 0.1
 ERROR_TOLERANCE = 0.25  # In objects per frame.
 RELATIVE_ERROR_TOLERANCE = 0.2
 
@@ -79,5 +79,5 @@ def evaluate_frames(clip: Clip, settings: DetectorSettings, object_count: float)
         continuities = np.minimum(measure_overlaps(objects, scale, labels, *previous) / FULL_CONTINUITY_OVERLAP, 1)
         total_quality += float(measure_overlaps(objects, scale, labels, *regions) @ continuities)
         total_count += len(objects)
-        previous = Regions(labels, objects["area"] // scale**2, 0)
+        previous = Regions(labels.copy(), objects["area"] // scale**2, 0)
         yield Evaluation(settings, object_count, total_count / (frame.index + 1), total_quality / max(total_count, 1))

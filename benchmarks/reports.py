@@ -28,9 +28,7 @@ def main() -> int:
         configs = [
             write_survey(Path(directory, str(scale)), scale * DURATION_S, scale * TRACK_COUNT) for scale in (1, SCALE)
         ]
-        print(
-            f"| Format | Counts | {TRACK_COUNT:,} tracks | {SCALE * TRACK_COUNT:,} tracks | Ratio |\n|---|---|---|---|---|"
-        )
+        print(f"| Format | Counts | {TRACK_COUNT:,} tracks | {SCALE * TRACK_COUNT:,} tracks | Ratio |\n{'|---' * 5}|")
         for format_name in FORMATS:
             for counts in ("stored", "recounted"):
                 small_s, large_s = (

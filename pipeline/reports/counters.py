@@ -35,6 +35,12 @@ class CounterIndex:
             self.get_index("movement", origin, destination)
         for zone in settings.zones:
             self.get_index("zone", zone.name, "")
+        self._configured_count = len(self.counters)
+
+    def sort_indices(self) -> list[int]:
+        """Return all indices in an order that does not depend on when a counter first occurred."""
+        added_indices = range(self._configured_count, len(self.counters))
+        return [*range(self._configured_count), *sorted(added_indices, key=self.counters.__getitem__)]
 
     def get_index(self, kind: str, name: str, qualifier: str) -> int:
         """Return the counter of a line and direction, an origin and destination, or a zone and ""."""

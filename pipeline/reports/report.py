@@ -4,7 +4,6 @@ import math
 import sqlite3
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import compress
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -83,19 +82,21 @@ def _list_notes(connection: sqlite3.Connection, camera: StoredCamera, settings: 
 
 
 def _prepare_observations(
-    counters: list[Counter], observations: Array, settings: CountingSettings
+    index: CounterIndex, observations: Array, settings: CountingSettings
 ) -> tuple[list[Counter], Array]:
     """Drop the movements of a single line and those of pedestrians at an intersection; convert speeds and sort."""
-    kinds, counter_indices = np.array([counter.kind for counter in counters], str), observations["counter_index"]
-    is_listed = (kinds != "movement") | (len(_group_counters(counters, "line")) >= 2)
-    is_vehicles_only = (kinds == "movement") & settings.is_intersection
-    is_kept = is_listed[counter_indices] & ~(
-        is_vehicles_only[counter_indices] & (observations["size_class"] == PEDESTRIAN)
+    has_movements = len(_group_counters(index.counters, "line")) >= 2
+    order = [number for number in index.sort_indices() if has_movements or index.counters[number].kind != "movement"]
+    new_indices = np.full(len(index.counters), -1)
+    new_indices[order] = range(len(order))
+    kinds, old_indices = np.array([counter.kind for counter in index.counters], str), observations["counter_index"]
+    is_dropped = (
+        (kinds == "movement")[old_indices] & (observations["size_class"] == PEDESTRIAN) & settings.is_intersection
     )
-    observations["value_sum"] *= np.where(kinds == "zone", 1, settings.speed_factor)[counter_indices]
-    observations["counter_index"] = (np.cumsum(is_listed) - 1)[counter_indices]
-    observations = observations.compress(is_kept)
-    return list(compress(counters, is_listed)), observations.take(np.argsort(observations["value_sum"]))
+    observations["value_sum"] *= np.where(kinds == "zone", 1, settings.speed_factor)[old_indices]
+    observations["counter_index"] = new_indices[old_indices]
+    observations = observations.compress((observations["counter_index"] >= 0) & ~is_dropped)
+    return [index.counters[number] for number in order], observations.take(np.argsort(observations["value_sum"]))
 
 
 def _collect_observations(
@@ -118,7 +119,7 @@ def _collect_observations(
     arrays = [read_observations(connection, camera.name, index, start, stored_end)]
     if stored_end < end:
         arrays.append(recount_observations(connection, camera, settings, index, (max(start, stored_end), end)))
-    return *_prepare_observations(index.counters, np.concatenate(arrays), settings), start
+    return *_prepare_observations(index, np.concatenate(arrays), settings), start
 
 
 def _find_peak_hours(

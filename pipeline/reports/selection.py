@@ -1,13 +1,15 @@
 """Turns the options of `liac report` into one report per camera."""
 
 import math
+import sqlite3
+import tomllib
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from pipeline.config.loader import load_config
+from pipeline.config.loader import load_config, read_config_text
 from pipeline.config.schema import Config
 from pipeline.errors import UserError
 from pipeline.reports.cameras import find_camera_index
@@ -16,7 +18,6 @@ from pipeline.reports.report import CameraReport, ReportQuery, create_camera_rep
 from pipeline.store.cameras import StoredCamera, read_cameras
 from pipeline.store.database import open_for_reading
 from pipeline.web.listener import get_default_config_path
-from stages.counting.settings import CountingSettings
 from stages.settings import SettingError
 
 
@@ -48,17 +49,32 @@ def _create_query(options: ReportOptions, timezone: str) -> ReportQuery:
     return ReportQuery(parse_interval(options.interval), start, end)
 
 
-def _apply_config(
-    config: Config, name: str, cameras: dict[str, StoredCamera]
-) -> tuple[StoredCamera, CountingSettings | None]:
-    """Return the camera with the config's time zone and intersection ID, where it sets them, and its settings."""
-    camera, index = cameras[name], find_camera_index(config, name, cameras)
-    table = None if index is None else config.cameras[index]
-    if (timezone := (table or config).timezone) != Config.timezone:
-        camera = replace(camera, timezone=timezone)
-    if table and table.intersection_id is not None:
-        camera = replace(camera, intersection_id=table.intersection_id)
-    return camera, table.counting if table else None
+def _read_timezone(config: Config, camera_index: int | None) -> str | None:
+    """Return the time zone that the config file states; its default must not replace the stored one."""
+    document = tomllib.loads(read_config_text(config.path)) if config.path else {}
+    table = {} if camera_index is None else document["camera"][camera_index]
+    timezone: str | None = table.get("timezone", document.get("timezone"))
+    return timezone
+
+
+def _create_report(
+    connection: sqlite3.Connection, camera: StoredCamera, config: Config, index: int | None, options: ReportOptions
+) -> CameraReport:
+    """`index` is the camera's in `config`."""
+    camera = replace(camera, timezone=options.timezone or _read_timezone(config, index) or camera.timezone)
+    settings, note = None, None
+    if index is not None:
+        settings, intersection_id = config.cameras[index].counting, config.cameras[index].intersection_id
+        camera = camera if intersection_id is None else replace(camera, intersection_id=intersection_id)
+    if not settings or not (settings.lines or settings.zones):
+        settings = None
+        if options.config_path and config.cameras:
+            note = f"It has no line or zone in {config.path}, so these are the stored counts."
+    elif not options.config_path:
+        settings = None if settings == camera.get_counting_settings() else settings
+        note = settings and f"Recounted with the lines and zones in {config.path}."
+    report = create_camera_report(connection, camera, _create_query(options, camera.timezone), settings)
+    return replace(report, notes=[*report.notes, note]) if note else report
 
 
 def _check_options(options: ReportOptions, config: Config, cameras: dict[str, StoredCamera]) -> None:
@@ -81,21 +97,12 @@ def _check_options(options: ReportOptions, config: Config, cameras: dict[str, St
 def create_reports(output_directory: Path, options: ReportOptions) -> list[CameraReport]:
     """Without `config_path`, the drawings that the console saved in `output_directory` apply, as they do there."""
     edited_path = get_default_config_path(output_directory)
-    reports = []
     with closing(open_for_reading(output_directory)) as connection:
         config = load_config(options.config_path or (edited_path if edited_path.exists() else None))
         connection.execute("BEGIN")  # One snapshot of a store that is being written.
         cameras = read_cameras(connection)
         _check_options(options, config, cameras)
-        for name in dict.fromkeys(options.camera_names or cameras):
-            camera, settings = _apply_config(config, name, cameras)
-            camera = replace(camera, timezone=options.timezone or camera.timezone)
-            if not options.config_path and settings == camera.get_counting_settings():
-                settings = None
-            report = create_camera_report(connection, camera, _create_query(options, camera.timezone), settings)
-            if settings and not options.config_path:
-                report.notes.append(f"Recounted with the lines and zones in {edited_path}.")
-            elif options.config_path and config.cameras and not settings:
-                report.notes.append(f"It is not in {options.config_path}, so these are the stored counts.")
-            reports.append(report)
-    return reports
+        return [
+            _create_report(connection, cameras[name], config, find_camera_index(config, name, cameras), options)
+            for name in dict.fromkeys(options.camera_names or cameras)
+        ]

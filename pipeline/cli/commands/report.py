@@ -47,7 +47,7 @@ def run_command(
         for note in report.notes + (list_utdf_notes(report) if format_name == "utdf" else []):
             print(f"{report.camera.name}: {note}", file=sys.stderr)
     if output_path is None:
-        sys.stdout.buffer.write(content)
+        typer.echo(content, nl=False)
         return
     if output_path.name.startswith(DATABASE_NAME) or (config_path and output_path.resolve() == config_path.resolve()):
         raise UserError(f"--output {output_path} would overwrite an input of the report")

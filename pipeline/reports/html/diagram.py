@@ -2,7 +2,7 @@
 
 from string.templatelib import Template
 
-from pipeline.reports.counters import APPROACH_LABELS, APPROACH_LEGS, TURN_LABELS
+from pipeline.reports.counters import APPROACH_LABELS, APPROACH_LEGS
 from pipeline.reports.html.markup import get_color
 from pipeline.reports.report import CameraReport
 from pipeline.reports.tables import sum_movements
@@ -22,30 +22,27 @@ ARROWS = {
 
 def _create_leg(report: CameraReport, counts: Array, approach: str, color: str) -> Template:
     leg = APPROACH_LEGS[approach]
-    quarter_turns = LEGS.index(leg) - LEGS.index("south")
+    quarter_turns, is_vertical = LEGS.index(leg) - LEGS.index("south"), leg in ("north", "south")
 
-    def create_text(x: float, y: float, text: str, style: str) -> Template:
+    def format_position(x: float, y: float) -> str:
         position = complex(x, y) * 1j**quarter_turns
-        return t'<text class="{style}" x="{position.real:.0f}" y="{position.imag:.0f}">{text}</text>'
+        return f"translate({position.real:.0f} {position.imag:.0f})"
 
+    volumes = [f"{sum_movements(report, counts, approach + turn):,}" for turn in ARROWS]
+    is_staggered = is_vertical and max(map(len, volumes)) > 3  # Longer numbers are wider than a lane.
+    numbers = []
+    for index, (volume, (x, _)) in enumerate(zip(volumes, ARROWS.values(), strict=True)):
+        y = ROAD_HALF_WIDTH + (44 + 16 * is_staggered * (index % 2) if is_vertical else 56)
+        numbers.append(t'<text class="volume" transform="{format_position(x, y)}">{volume}</text>')
     arrows = "".join(f"M{x} {ROAD_HALF_WIDTH + 30}{path}" for x, path in ARROWS.values())
-    numbers = [
-        create_text(ARROWS[turn][0], ROAD_HALF_WIDTH + (44 if quarter_turns % 2 == 0 else 54), f"{count}", "volume")
-        for turn in TURN_LABELS
-        for count in [sum_movements(report, counts, approach + turn)]
-    ]
     line_names = {line.name for line in report.settings.lines if line.leg == leg}
-    counters = enumerate(report.counters)
-    exit_count = sum(
-        counts[index] for index, counter in counters if counter.origin and counter.destination in line_names
-    )
-    totals = f"{APPROACH_LABELS[approach]} {sum_movements(report, counts, approach):,} · out {exit_count:,}"
-    label_position = complex(0, LEG_END + 12) * 1j**quarter_turns
+    is_exit = [bool(counter.origin) and counter.destination in line_names for counter in report.counters]
+    totals = f"{leg.title()} leg: {sum_movements(report, counts, approach):,} in, {counts[is_exit].sum():,} out"
     label_angle = {"west": -90, "east": 90}.get(leg, 0)
     return t"""<g transform="rotate({90 * quarter_turns})">
 <path class="road" d="M{-ROAD_HALF_WIDTH} {ROAD_HALF_WIDTH - 1}V{LEG_END}H{ROAD_HALF_WIDTH}V{ROAD_HALF_WIDTH - 1}"/>
 <path class="arrow" stroke="{color}" d="{arrows}"/></g>{numbers}
-<text transform="translate({label_position.real:.0f} {label_position.imag:.0f}) rotate({label_angle})">{totals}</text>"""
+<text transform="{format_position(0, LEG_END + 12)} rotate({label_angle})">{totals}</text>"""
 
 
 def create_diagram(report: CameraReport, counts: Array, title: str, subtitle: str) -> Template:

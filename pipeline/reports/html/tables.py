@@ -66,8 +66,9 @@ def _create_table(table: Table) -> Template:
         rows = _create_interval_rows(table, classes)
     else:
         rows = [_create_row(row, table.columns, classes) for row in table.rows]
-    return t"""<section class="{"short" if len(rows) < 30 else "long"}"><h2>{table.title}</h2><div class="scroll"><table>
-<thead>{t"<tr>{group_cells}</tr>" if len(groups) > 1 else ""}<tr>{labels}</tr></thead><tbody>{rows}</tbody></table></div></section>"""
+    return t"""<section class="{"short" if len(rows) < 30 else "long"}"><h2>{table.title}</h2>
+<div class="scroll"><table><thead>{t"<tr>{group_cells}</tr>" if len(groups) > 1 else ""}<tr>{labels}</tr></thead>
+<tbody>{rows}</tbody></table></div></section>"""
 
 
 def _split_columns(table: Table) -> list[Table]:

@@ -100,8 +100,10 @@ def create_trajectory_figure(report: CameraReport, output_directory: Path) -> Te
     shapes = [_create_zone(zone, size) for zone in report.settings.zones]
     shapes += [_create_line(line, size) for line in report.settings.lines]
     legend = create_legend(sorted(set(labels.values())) + [OTHER_LABEL] * (len(labels) < len(tracks)))
-    title = f"Trajectories of {'a sample of ' * (len(tracks) == MAX_TRACK_COUNT)}{len(tracks)} track{'s' * (len(tracks) != 1)}"
+    sample_text = "a sample of " if len(tracks) == MAX_TRACK_COUNT else ""
+    title = f"Trajectories of {sample_text}{len(tracks)} track{'s' * (len(tracks) != 1)}"
     return t"""<figure class="view"><h2>{title}</h2>
-<svg viewBox="0 0 {size[0]} {size[1]}" role="img" aria-label="{title}"><rect width="100%" height="100%" fill="#10151c"/>
+<svg viewBox="0 0 {size[0]} {size[1]}" style="--aspect:{size[0] / size[1]:.3f}" role="img" aria-label="{title}">
+<rect width="100%" height="100%" fill="#10151c"/>
 {_create_still(get_camera_directory(output_directory, camera.name) / STILL_NAME)}
 <g class="tracks" stroke-opacity="{0.9 if len(tracks) < 60 else 0.55}">{curves}</g>{shapes}</svg>{legend}</figure>"""

@@ -1,7 +1,5 @@
 """The `[events]`, `[mqtt]` and `[webhook]` tables."""
 
-
-
 import re
 from dataclasses import dataclass
 

@@ -1,18 +1,18 @@
 """The console application: the JSON API and the static files."""
 
 import sqlite3
-from importlib import metadata
 from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 
 from pipeline.errors import UserError
-from pipeline.web.api import cameras, crossings, events, previews
+from pipeline.web.api import cameras, counts, crossings, events, previews
 from pipeline.web.editor.config_file import ConfigFile, ConflictError
 from pipeline.web.guard import STATIC_DIRECTORY
 from pipeline.web.listener import WebContext
 
+API_VERSION = "1"
 MAX_BODY_BYTES = 1 << 20
 ERROR_STATUSES = {ConflictError: 409, UserError: 422, ConnectionError: 503, sqlite3.Error: 503}
 # The server answers these before this application has loaded.
@@ -42,7 +42,7 @@ class ConsoleApp(FastAPI):
 def create_console_app(context: WebContext) -> FastAPI:
     app = ConsoleApp(
         title="liac",
-        version=metadata.version("liac"),
+        version=API_VERSION,
         openapi_url="/api/openapi.json",
         docs_url=None,  # Both documentation pages load scripts from the internet.
         redoc_url=None,
@@ -52,7 +52,7 @@ def create_console_app(context: WebContext) -> FastAPI:
     app.state.context = context
     app.state.config_file = ConfigFile(context)
     app.state.previews = previews.PreviewCache(context.runtime_directory)
-    for module in (cameras, previews, crossings, events):
+    for module in (cameras, previews, counts, crossings, events):
         app.include_router(module.router, prefix="/api")
     app.frontend("/", directory=STATIC_DIRECTORY, fallback=None)
     return app

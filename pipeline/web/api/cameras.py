@@ -1,5 +1,6 @@
 """The cameras, their drawings, their trajectories and their media files."""
 
+import math
 import re
 from typing import Annotated
 
@@ -9,13 +10,13 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, Field
 
 from pipeline.events.paths import MEDIA_NAME_PATTERN
+from pipeline.reports.intervals import DAY_S
+from pipeline.reports.recount import sample_trajectories
 from pipeline.store.cameras import StoredCamera
 from pipeline.web.api.results import Results, ResultsDependency, format_local_time
 from pipeline.web.editor.drawing import Drawing, Points
-from stages.counting.records import TrajectoryPoint
-from stages.records import RecordArray, get_record_dtype
-
-MAX_POINTS_PER_TRAJECTORY = 30  # On average: it bounds what is read for `limit` trajectories.
+from stages.frame import FrameGeometry
+from stages.records import RecordArray
 
 router = APIRouter()
 
@@ -51,16 +52,9 @@ class TrajectoryList(BaseModel):
     trajectories: list[Trajectory]
 
 
-def read_time_span(results: Results, camera: StoredCamera) -> tuple[float, float] | None:
-    """Return the UTC times at which the analyzed video of `camera` starts and ends."""
-    query = "SELECT min(utc_time), max(utc_time + duration_s) FROM intervals WHERE camera = ?"
-    start, end = results.connection.execute(query, (camera.name,)).fetchone()
-    return None if start is None else (start, end)
-
-
 def _describe_camera(results: Results, camera: StoredCamera) -> Camera:
     drawing = results.config_file.get_drawing(camera.name, results.cameras)
-    span = read_time_span(results, camera)
+    span = results.read_time_span(camera)
     return Camera(
         name=camera.name,
         is_live=camera.is_live,
@@ -95,34 +89,22 @@ def save_drawing(name: str, drawing: Drawing, results: ResultsDependency, revisi
     return _describe_camera(results, camera)
 
 
-def _read_latest_points(results: Results, camera: StoredCamera, point_count: int) -> RecordArray:
-    dtype, blocks, byte_count = get_record_dtype(TrajectoryPoint), [], 0
-    query = "SELECT data FROM record_blocks WHERE camera = ? AND kind = ? ORDER BY end_utc_time DESC"
-    for (block,) in results.connection.execute(query, (camera.name, TrajectoryPoint.__name__)):
-        blocks.append(block)
-        byte_count += len(block)
-        if byte_count >= point_count * dtype.itemsize:
-            break
-    return np.frombuffer(b"".join(blocks), dtype)
+def _describe_trajectory(vertices: RecordArray, geometry: FrameGeometry) -> Trajectory:
+    x = (vertices["x"] + vertices["width"] / 2) / geometry.source_width
+    y = (vertices["y"] + vertices["height"] / 2) / geometry.source_height
+    return Trajectory(track_id=int(vertices["track_id"][0]), points=np.column_stack((x, y)).round(4).tolist())
 
 
 @router.get("/cameras/{name}/trajectories")
 def list_trajectories(
     name: str, results: ResultsDependency, limit: Annotated[int, Query(ge=1, le=5000)] = 1000
 ) -> TrajectoryList:
-    """Return the simplified trajectories of the latest tracks."""
+    """Return a sample of the simplified trajectories in the latest day of video."""
     camera = results.get_camera(name)
-    points = _read_latest_points(results, camera, limit * MAX_POINTS_PER_TRAJECTORY)
-    if camera.geometry is None or not len(points):
+    if camera.geometry is None or not (span := results.read_time_span(camera)):
         return TrajectoryList(trajectories=[])
-    points = points[np.lexsort((points["timestamp"], points["track_id"]))]
-    x = (points["x"] + points["width"] / 2) / camera.geometry.source_width
-    y = (points["y"] + points["height"] / 2) / camera.geometry.source_height
-    track_ids, starts = np.unique(points["track_id"], return_index=True)
-    tracks = list(zip(track_ids.tolist(), np.split(np.column_stack((x, y)).round(4), starts[1:]), strict=True))
-    return TrajectoryList(
-        trajectories=[Trajectory(track_id=track_id, points=centers.tolist()) for track_id, centers in tracks[-limit:]]
-    )
+    tracks = sample_trajectories(results.connection, name, span[1] - DAY_S, math.inf, limit)
+    return TrajectoryList(trajectories=[_describe_trajectory(vertices, camera.geometry) for vertices in tracks])
 
 
 @router.get("/cameras/{name}/media/{media_name:path}", response_class=FileResponse)

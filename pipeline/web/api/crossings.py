@@ -1,24 +1,25 @@
 """The paged list of crossings, and their pictures."""
 
 import math
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Field
 
 from pipeline.store.cameras import StoredCamera
+from pipeline.store.rows import Row
 from pipeline.web.api.crossing_pictures import PictureQuery, create_picture
-from pipeline.web.api.paging import Page, PageQuery, read_page
+from pipeline.web.api.paging import Page, create_page, read_rows
+from pipeline.web.api.recounted_crossings import CrossingQuery, recount_rows
 from pipeline.web.api.results import ResultsDependency, format_local_time, get_camera_url
 from stages.counting.settings import CountingSettings
 
+MOVEMENT_CONDITION = (
+    "EXISTS (SELECT 1 FROM movements WHERE movement = ? AND size_class != 'pedestrian'"
+    " AND (camera, track_id, timestamp) = (crossings.camera, crossings.track_id, crossings.timestamp))"
+)
+
 router = APIRouter()
-
-
-class CrossingQuery(PageQuery):
-    line: str | None = None
-    direction: Literal["forward", "backward"] | None = None
 
 
 class CrossingItem(BaseModel):
@@ -37,7 +38,7 @@ class CrossingItem(BaseModel):
     image_url: str
 
 
-def _describe_crossing(row: Mapping[str, Any], camera: StoredCamera, counting: CountingSettings) -> CrossingItem:
+def _describe_crossing(row: Row, camera: StoredCamera, counting: CountingSettings) -> CrossingItem:
     picture = {key: row[key] for key in ("track_id", "frame_index", "timestamp", "line")}
     picture |= {key: round(row[key], 1) for key in ("x", "y", "width", "height")}
     has_speed = row["speed_mps"] is not None and math.isfinite(row["speed_mps"])
@@ -53,13 +54,18 @@ def _describe_crossing(row: Mapping[str, Any], camera: StoredCamera, counting: C
 
 @router.get("/crossings")
 def list_crossings(query: Annotated[CrossingQuery, Query()], results: ResultsDependency) -> Page[CrossingItem]:
-    """Return crossings, newest first. With `camera`, those of a recording follow its edited lines."""
+    """Return crossings, newest first. With `camera`, they are recounted if its drawing was edited."""
     camera = None if query.camera is None else results.get_camera(query.camera)
-    rows, cursor = read_page(results.connection, "crossings", query, camera, line=query.line, direction=query.direction)
+    if camera and (settings := results.get_recount_settings(camera)):
+        rows = recount_rows(results, camera, settings, query)
+    else:
+        conditions = {"line = ?": query.line, "direction = ?": query.direction, MOVEMENT_CONDITION: query.movement}
+        rows = read_rows(results.connection, "crossings", query, camera, conditions)
     cameras = {row["camera"]: results.cameras[row["camera"]] for row in rows}
-    settings = {name: results.get_counting_settings(camera) for name, camera in cameras.items()}
-    items = [_describe_crossing(dict(row), cameras[row["camera"]], settings[row["camera"]]) for row in rows]
-    return Page(items=items, next_cursor=cursor)
+    counting = {name: results.get_counting_settings(camera) for name, camera in cameras.items()}
+    return create_page(
+        rows, query, lambda row: _describe_crossing(row, cameras[row["camera"]], counting[row["camera"]])
+    )
 
 
 @router.get("/cameras/{name}/crossing.jpg", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.events.records import Event, EventKind
 from pipeline.store.cameras import StoredCamera
-from pipeline.web.api.paging import Page, PageQuery, read_page
+from pipeline.web.api.paging import Page, PageQuery, create_page, read_rows
 from pipeline.web.api.results import Results, ResultsDependency, format_local_time, get_camera_url
 
 router = APIRouter()
@@ -58,6 +58,5 @@ def _describe_event(results: Results, event: Event) -> EventItem:
 def list_events(query: Annotated[EventQuery, Query()], results: ResultsDependency) -> Page[EventItem]:
     """Return events by their start time, newest first."""
     camera = None if query.camera is None else results.get_camera(query.camera)
-    rows, next_cursor = read_page(results.connection, "events", query, camera, kind=query.kind, zone=query.zone)
-    items = [_describe_event(results, Event(*(row[field] for field in Event._fields))) for row in rows]
-    return Page(items=items, next_cursor=next_cursor)
+    rows = read_rows(results.connection, "events", query, camera, {"kind = ?": query.kind, "zone = ?": query.zone})
+    return create_page(rows, query, lambda row: _describe_event(results, Event(*map(row.__getitem__, Event._fields))))

@@ -2,12 +2,14 @@
 
 import math
 import sqlite3
+from collections.abc import Callable
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
 from pipeline.store.cameras import StoredCamera
+from pipeline.store.rows import Row
 
 MAX_PAGE_SIZE = 1000
 
@@ -43,22 +45,27 @@ class Page[Item](BaseModel):
     next_cursor: str | None = Field(description="Null on the last page.")
 
 
-def format_cursor(utc_time: float, row_id: int) -> str:
-    return f"{utc_time:.24f}".rstrip("0") + f"0_{row_id}"
-
-
-def read_page(
-    connection: sqlite3.Connection, table: str, query: PageQuery, camera: StoredCamera | None, **filters: str | None
-) -> tuple[list[sqlite3.Row], str | None]:
-    """Return one page of `table` and the next cursor. `filters` are columns; None matches every value."""
-    values = {column: value for column, value in {"camera": query.camera, **filters}.items() if value is not None}
-    conditions = "".join(f"{column} = ? AND " for column in values)
+def read_rows(
+    connection: sqlite3.Connection,
+    table_name: str,
+    query: PageQuery,
+    camera: StoredCamera | None,
+    conditions: dict[str, str | None],
+) -> list[Row]:
+    """Return the rows of a page and one more. `conditions` maps SQL to its parameter, or to None to omit it."""
+    values = {sql: value for sql, value in {"camera = ?": query.camera, **conditions}.items() if value is not None}
     upper_time, upper_row_id = query.get_upper_key(camera)
     rows = connection.execute(
-        f"SELECT rowid, * FROM {table} WHERE {conditions} utc_time BETWEEN ? AND ? AND (utc_time < ? OR rowid < ?)"
-        " ORDER BY utc_time DESC, rowid DESC LIMIT ?",
+        f"SELECT rowid, * FROM {table_name} WHERE {''.join(f'{sql} AND ' for sql in values)}"
+        " utc_time BETWEEN ? AND ? AND (utc_time < ? OR rowid < ?) ORDER BY utc_time DESC, rowid DESC LIMIT ?",
         (*values.values(), query.get_utc_times(camera)[0], upper_time, upper_time, upper_row_id, query.limit + 1),
-    ).fetchall()
-    if len(rows) <= query.limit:
-        return rows, None
-    return rows[:-1], format_cursor(rows[-2]["utc_time"], rows[-2]["rowid"])
+    )
+    return list(map(dict, rows))
+
+
+def create_page[Item](rows: list[Row], query: PageQuery, describe_row: Callable[[Row], Item]) -> Page[Item]:
+    next_cursor = None
+    if len(rows) > query.limit:
+        last_row = rows[query.limit - 1]
+        next_cursor = f"{last_row['utc_time']:.24f}".rstrip("0") + f"0_{last_row['rowid']}"
+    return Page(items=list(map(describe_row, rows[: query.limit])), next_cursor=next_cursor)

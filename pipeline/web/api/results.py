@@ -34,6 +34,12 @@ class Results:
     def get_media_path(self, camera: StoredCamera, media_name: str) -> Path:
         return get_camera_directory(self.context.output_directory, camera.name) / media_name
 
+    def read_time_span(self, camera: StoredCamera) -> tuple[float, float] | None:
+        """Return the UTC times at which the analyzed video of `camera` starts and ends."""
+        query = "SELECT min(utc_time), max(utc_time + duration_s) FROM intervals WHERE camera = ?"
+        start, end = self.connection.execute(query, (camera.name,)).fetchone()
+        return None if start is None else (start, end)
+
     def get_recount_settings(self, camera: StoredCamera) -> CountingSettings | None:
         """Return the edited lines, zones and calibration of `camera`, or None if its stored counts apply."""
         if camera.is_live and self.context.runtime_directory:  # The pipeline applies them from now on.
@@ -48,6 +54,7 @@ class Results:
 def open_results(request: Request) -> Iterator[Results]:
     state = request.app.state
     with closing(open_for_reading(state.context.output_directory)) as connection:
+        connection.execute("BEGIN")  # One snapshot of a store that is being written.
         yield Results(state.context, state.config_file, connection, read_cameras(connection))
 
 

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from pipeline.config.credentials import is_url
 from pipeline.config.loader import parse_config, read_config_text
-from pipeline.config.schema import CameraConfig, Config
+from pipeline.config.schema import CameraConfig
 from pipeline.errors import UserError
+from pipeline.reports.cameras import find_camera_index, get_absolute_source
 from pipeline.store.cameras import StoredCamera
 from pipeline.web.editor.config_text import append_camera, write_drawing
 from pipeline.web.editor.drawing import Drawing
@@ -47,21 +47,6 @@ def write_atomically(path: Path, text: str) -> None:
         raise UserError(f"cannot write the config {path}: {error.strerror}") from None
 
 
-def _get_source(camera: StoredCamera | CameraConfig) -> str:
-    return camera.source if is_url(camera.source) else str(Path(camera.source).absolute())
-
-
-def _find_camera_index(config: Config, name: str, cameras: StoredCameras) -> int | None:
-    """Return the index of the table for the camera `name`: by name, by source, or the only one for the only camera."""
-    names = [camera.name for camera in config.cameras]
-    if name in names:
-        return names.index(name)
-    for index, camera in enumerate(config.cameras):
-        if camera.name not in cameras and _get_source(camera) == _get_source(cameras[name]):
-            return index
-    return 0 if len(names) == len(cameras) == 1 else None
-
-
 class ConfigFile:
     def __init__(self, context: WebContext) -> None:
         self.path = context.config_path or get_default_config_path(context.output_directory)
@@ -79,7 +64,7 @@ class ConfigFile:
         if self._context.runtime_directory and self.path.stat().st_mtime < self._context.start_time:
             return None
         config = _parse_cached(self._read_text(), self.path)
-        index = _find_camera_index(config, name, cameras)
+        index = find_camera_index(config, name, cameras)
         return None if index is None else config.cameras[index]
 
     def get_drawing(self, name: str, cameras: StoredCameras) -> Drawing:
@@ -96,9 +81,9 @@ class ConfigFile:
             text = self._read_text()
             # A new file, or one for sources on the command line, must describe the other cameras too.
             config = parse_config(text, self.path)
-            is_listed = _find_camera_index(config, name, cameras) is not None
+            is_listed = find_camera_index(config, name, cameras) is not None
             for other_name in cameras:
-                if not is_listed or _find_camera_index(config, other_name, cameras) is not None:
+                if not is_listed or find_camera_index(config, other_name, cameras) is not None:
                     other_drawing = drawing if other_name == name else self.get_drawing(other_name, cameras)
                     text = self._write_camera(text, other_name, other_drawing, cameras)
             parse_config(text, self.path)
@@ -108,10 +93,10 @@ class ConfigFile:
 
     def _write_camera(self, text: str, name: str, drawing: Drawing, cameras: StoredCameras) -> str:
         config = _parse_cached(text, self.path)
-        index = _find_camera_index(config, name, cameras)
+        index = find_camera_index(config, name, cameras)
         if index is None:
             camera = cameras[name]
             timezone = None if camera.timezone == config.timezone else camera.timezone
-            text = append_camera(text, {"name": name, "source": _get_source(camera), "timezone": timezone})
+            text = append_camera(text, {"name": name, "source": get_absolute_source(camera), "timezone": timezone})
             return self._write_camera(text, name, drawing, cameras)
         return write_drawing(text, index, Drawing.from_camera(config.cameras[index]), drawing)

@@ -6,7 +6,7 @@ import { formatCount, formatDate, formatMinute, formatPercent, getColor } from "
 const MARGIN = { left: 40, top: 8, bottom: 20 };
 const MIN_LABEL_SPACING = 78;
 const MAX_COLUMN_WIDTH = 90;
-export const COMPLETE_COVERAGE = 0.99;
+const COMPLETE_COVERAGE = 0.99;
 
 /** Returns the smallest of 1, 2, 5, 10, 20, ... that reaches `maximum` in at most `maxTickCount` steps. */
 function getTickStep(maximum, maxTickCount) {

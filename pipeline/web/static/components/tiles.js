@@ -3,6 +3,7 @@
 import { fetchJson, getApiUrl, startPolling } from "../lib/api.js";
 import { createButton, createElement, createHint, setChildren } from "../lib/dom.js";
 import { capitalizeText, formatDate, formatDateTime, formatDuration, formatOffset, formatSecond } from "../lib/format.js";
+import { site } from "../lib/site.js";
 
 const REFRESH_PERIOD_MS = 2000;
 
@@ -82,6 +83,7 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
   let tiles = new Map(); // By the item's JSON, so that an unchanged tile keeps its image and focus.
   let nextCursor = null;
   let isPaging = false;
+  let isLoaded = false;
 
   async function loadPage(cursor) {
     isPaging ||= cursor !== null;
@@ -95,6 +97,7 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
         tiles.set(key, oldTiles.get(key) ?? createTile(DESCRIBERS[resource](item)));
       }
       if (String([...tiles.keys()]) !== String([...oldTiles.keys()])) setChildren(grid, [...tiles.values()]);
+      isLoaded = true;
       nextCursor = page.next_cursor;
       moreButton.hidden = isStrip || !nextCursor;
       Object.assign(hint, { textContent: emptyText, hidden: tiles.size > 0 });
@@ -103,6 +106,6 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
     }
   }
 
-  startPolling(() => isPaging || loadPage(null), REFRESH_PERIOD_MS, signal);
+  startPolling(() => isPaging || (isLoaded && !site.isRunning) || loadPage(null), REFRESH_PERIOD_MS, signal);
   return createElement("div.stack", {}, grid, hint, moreButton);
 }

@@ -34,6 +34,7 @@ class Site extends EventTarget {
       ...status,
       isRunning,
       tone: STATE_TONES[status.state] ?? "",
+      objectCount: camera.has_tracking ? status.active_track_count : status.active_object_count,
       frameRate: isRunning ? `${status.frames_per_second.toFixed(1)} fps` : null,
       latency: isRunning && status.latency_seconds != null ? `${Math.round(1000 * status.latency_seconds)} ms` : null,
     };

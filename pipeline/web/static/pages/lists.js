@@ -24,6 +24,7 @@ export function renderCrossings(page) {
   return renderList(page, "crossings", filters, [
     filters.createSelect("Line", "line", createOptions(page.camera.drawing.lines.map(({ name }) => name))),
     filters.createSelect("Direction", "direction", createOptions(["forward", "backward"], capitalizeText)),
+    filters.values.movement && filters.createSelect("Movement", "movement", createOptions([filters.values.movement])),
   ]);
 }
 

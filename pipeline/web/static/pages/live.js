@@ -2,12 +2,14 @@
 
 import { createChart } from "../components/chart.js";
 import { createTileList } from "../components/tiles.js";
-import { createLineTotals, createTurnTotals, createZoneTotals, selectCounters } from "../components/totals.js";
+import { createLineTotals, createMovementTotals, createZoneTotals, selectCounters, sumCounters } from "../components/totals.js";
 import { Viewer } from "../components/viewer.js";
-import { fetchJson, getCameraUrl, getPageUrl, startPolling } from "../lib/api.js";
+import { getPageUrl } from "../lib/api.js";
+import { getDefaultInterval, observeCounts } from "../lib/counts.js";
 import { createButton, createElement, createFigures, createHint, createPanel, setChildren } from "../lib/dom.js";
 import { capitalizeText } from "../lib/format.js";
 import { site } from "../lib/site.js";
+import { createDrawingPrompt } from "./counts.js";
 
 const FRAME_PERIOD_MS = 100;
 const COUNTS_PERIOD_MS = 3000;
@@ -47,49 +49,32 @@ function createViewerControls(viewer, camera, signal) {
 function createStatusPanel(camera, signal) {
   const panel = createElement("section.panel");
   site.observeStatus(() => {
-    const { isRunning, frameRate, latency, active_objects } = site.getCameraStatus(camera);
+    const { isRunning, frameRate, latency, objectCount } = site.getCameraStatus(camera);
     panel.hidden = !isRunning;
-    setChildren(panel, createFigures([["Frame rate", frameRate], ["Latency", latency], ["In view", active_objects]]));
+    setChildren(panel, createFigures([["Frame rate", frameRate], ["Latency", latency], ["In view", objectCount]]));
   }, signal);
   return panel;
 }
 
 function renderTotals(camera, { intervals, counters }) {
   const period = camera.is_live ? "last hour" : "whole recording";
-  const series = Object.entries(Object.groupBy(selectCounters(counters, "line"), ({ direction }) => direction)).map(
-    ([label, group]) => ({ label, counts: intervals.map((_, index) => group.reduce((sum, { counts }) => sum + counts[index], 0)) }),
-  );
-  const getIntervalUrl = ({ start, end }) => getPageUrl(camera, "crossings", { start, end });
-  const chart = series.length > 0 && intervals.length > 0 && createChart(intervals, series, getIntervalUrl);
-  const [turnTotals, zoneTotals] = [createTurnTotals(counters), createZoneTotals(counters)];
-  return [
-    turnTotals && createPanel(`Turning movements, ${period}`, turnTotals),
-    series.length > 0 && createPanel(`Crossings, ${period}`, createLineTotals(counters), chart),
-    zoneTotals && createPanel(`Zones, ${period}`, zoneTotals),
-  ];
-}
-
-function getCountsRange({ is_live, start_time, end_time }) {
-  const durationS = (Date.parse(end_time) - Date.parse(start_time)) / 1000;
-  if (is_live || durationS <= 3600) return { interval: "1m", last_s: is_live ? 3600 : null };
-  return { interval: durationS <= 86_400 ? "15m" : "1d" };
+  const getListUrl = (filters) => getPageUrl(camera, "crossings", { start: camera.is_live ? intervals[0]?.start : null, ...filters });
+  const series = sumCounters(selectCounters(counters, "line"), ({ direction }) => direction);
+  const chart = intervals.length > 0 && createChart(intervals, series, ({ start, end }) => getListUrl({ start, end }));
+  const panels = Object.entries({
+    Movements: createMovementTotals(counters, getListUrl),
+    Crossings: series.length > 0 && [createLineTotals(counters, getListUrl), chart],
+    Zones: createZoneTotals(counters),
+  });
+  return panels.map(([title, content]) => content && createPanel(`${title}, ${period}`, content));
 }
 
 function createTotals(camera, signal) {
-  if (!camera.drawing.lines.length && !camera.drawing.zones.length) {
-    const link = createElement("a.button", { href: getPageUrl(camera, "draw") }, "Draw lines and zones");
-    return createPanel("Counts", createHint("Nothing is counted until this camera has a line or a zone."), link);
-  }
-  const totals = createElement("div.stack", {}, createPanel("Counts", createHint("Loading…")));
-  let previousText = "";
-  startPolling(async () => {
-    if (previousText && !site.isRunning) return;
-    const range = getCountsRange(site.findCamera(camera.name));
-    const counts = await fetchJson(getCameraUrl(camera, "counts", range), { signal });
-    const text = JSON.stringify(counts);
-    if (text !== previousText) setChildren(totals, renderTotals(camera, counts));
-    previousText = text;
-  }, COUNTS_PERIOD_MS, signal);
+  if (!camera.drawing.lines.length && !camera.drawing.zones.length) return createDrawingPrompt(camera);
+  const totals = createElement("div.stack", {}, createPanel("Counts", createHint("Counting…")));
+  const range = { last_s: camera.is_live ? 3600 : null };
+  const getQuery = () => ({ ...range, interval: getDefaultInterval(site.findCamera(camera.name), range) });
+  observeCounts(camera, getQuery, totals, (counts) => renderTotals(camera, counts), { periodMs: COUNTS_PERIOD_MS, signal });
   return totals;
 }
 

@@ -9,8 +9,8 @@ import { site } from "../lib/site.js";
 const PREVIEW_PERIOD_MS = 500;
 
 function describeStatus(camera) {
-  const { isRunning, frameRate, latency, active_objects } = site.getCameraStatus(camera);
-  if (isRunning) return [frameRate, latency && `${latency} latency`, `${active_objects} in view`].filter(Boolean).join(" · ");
+  const { isRunning, frameRate, latency, objectCount } = site.getCameraStatus(camera);
+  if (isRunning) return [frameRate, latency && `${latency} latency`, `${objectCount} in view`].filter(Boolean).join(" · ");
   return camera.end_time ? `Video until ${formatDate(camera.end_time)} ${formatMinute(camera.end_time)}` : "No video yet";
 }
 

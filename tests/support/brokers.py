@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
-from tests.support.cameras import find_free_port, wait_until
 from tests.support.recordings import find_program
+from tests.support.runs import find_free_port, wait_until
 
 
 class Broker:

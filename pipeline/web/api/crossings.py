@@ -59,7 +59,12 @@ def list_crossings(query: Annotated[CrossingQuery, Query()], results: ResultsDep
     if camera and (settings := results.get_recount_settings(camera)):
         rows = recount_rows(results, camera, settings, query)
     else:
-        conditions = {"line = ?": query.line, "direction = ?": query.direction, MOVEMENT_CONDITION: query.movement}
+        conditions = {
+            "line = ?": query.line,
+            "direction = ?": query.direction,
+            "? IN (size_class, iif(size_class != 'pedestrian', 'vehicle', ''))": query.size_class,
+            MOVEMENT_CONDITION: query.movement,
+        }
         rows = read_rows(results.connection, "crossings", query, camera, conditions)
     cameras = {row["camera"]: results.cameras[row["camera"]] for row in rows}
     counting = {name: results.get_counting_settings(camera) for name, camera in cameras.items()}

@@ -11,7 +11,7 @@ from pipeline.store.rows import create_row
 from pipeline.store.timeline import Timeline
 from pipeline.web.api.paging import PageQuery
 from pipeline.web.api.results import Results
-from stages.counting.records import PEDESTRIAN, Crossing, Movement, get_movement_name
+from stages.counting.records import PEDESTRIAN, SIZE_CLASS_NAMES, Crossing, Movement, get_movement_name
 from stages.counting.settings import MAX_SHAPE_COUNT, CountingSettings
 from stages.records import RecordArray
 
@@ -22,6 +22,9 @@ WINDOW_GROWTH_FACTOR = 8
 class CrossingQuery(PageQuery):
     line: str | None = None
     direction: Literal["forward", "backward"] | None = None
+    size_class: Literal["vehicle", "unclassified", "pedestrian", "small", "medium", "large"] | None = Field(
+        None, description="`vehicle` is every class but `pedestrian`."
+    )
     movement: str | None = Field(None, description="Only the first crossing of each vehicle with this movement.")
 
 
@@ -33,6 +36,10 @@ def _filter_crossings(
         crossings = crossings[np.array([line.name == query.line for line in settings.lines])[crossings["line_index"]]]
     if query.direction is not None:
         crossings = crossings[crossings["is_forward"] == (query.direction == "forward")]
+    if query.size_class == "vehicle":
+        crossings = crossings[crossings["size_class"] != PEDESTRIAN]
+    elif query.size_class is not None:
+        crossings = crossings[crossings["size_class"] == SIZE_CLASS_NAMES.index(query.size_class)]
     if query.movement is not None:
         movements, keys = records[Movement], ["track_id", "timestamp"]
         is_named = np.array(

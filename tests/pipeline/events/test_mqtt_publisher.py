@@ -11,8 +11,8 @@ from pipeline.events.mqtt import MqttPublisher
 from pipeline.events.settings import MqttSettings
 from stages.settings import SettingError
 from tests.support.brokers import Broker, Subscriber
-from tests.support.cameras import wait_until
 from tests.support.recordings import find_program
+from tests.support.runs import wait_until
 
 LINE = "lines = [{ name = 'center', points = [[0.5, 0], [0.5, 1]] }]\n"
 ZONE = "zones = [{ name = 'porch', points = [[0, 0], [1, 0], [1, 1]] }]\n"

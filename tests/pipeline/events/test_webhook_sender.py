@@ -4,7 +4,7 @@ from pipeline.config.credentials import Secret
 from pipeline.events.settings import WebhookSettings
 from pipeline.events.webhook import WebhookSender
 from tests.support.brokers import serve_webhook
-from tests.support.cameras import wait_until
+from tests.support.runs import wait_until
 
 
 def test_server_error_is_retried_and_client_error_is_logged_without_the_url(caplog):

@@ -57,7 +57,7 @@ export function createChart(intervals, series, getIntervalUrl) {
   const container = createElement("div", {}, svg);
   const observer = new ResizeObserver(() => {
     if (!container.isConnected) observer.disconnect();
-    else setChildren(svg, createBars(intervals, series, getIntervalUrl, svg.getBoundingClientRect()));
+    else if (container.clientWidth > MARGIN.left) setChildren(svg, createBars(intervals, series, getIntervalUrl, svg.getBoundingClientRect()));
   });
   observer.observe(container);
   return container;

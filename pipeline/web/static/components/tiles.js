@@ -100,12 +100,13 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
       isLoaded = true;
       nextCursor = page.next_cursor;
       moreButton.hidden = isStrip || !nextCursor;
-      Object.assign(hint, { textContent: emptyText, hidden: tiles.size > 0 });
+      const summary = nextCursor ? `The latest ${tiles.size}` : `${tiles.size} in total`;
+      Object.assign(hint, { textContent: tiles.size ? summary : emptyText, hidden: isStrip && tiles.size > 0 });
     } catch (error) {
       Object.assign(hint, { textContent: error.message, hidden: false });
     }
   }
 
   startPolling(() => isPaging || (isLoaded && !site.isRunning) || loadPage(null), REFRESH_PERIOD_MS, signal);
-  return createElement("div.stack", {}, grid, hint, moreButton);
+  return createElement("div.stack", {}, hint, grid, moreButton);
 }

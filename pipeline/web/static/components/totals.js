@@ -43,11 +43,11 @@ export function createLineDetails({ counters, speed_unit }, getListUrl) {
   const lines = selectCounters(counters, "line");
   const hasClass = (name) => name !== "unclassified" && lines.some(({ class_totals }) => class_totals[name]);
   const classNames = Object.keys(lines[0]?.class_totals ?? {}).filter(hasClass);
-  const speedHeadings = lines.some(({ mean }) => mean != null) ? [`Mean ${speed_unit}`, `85th percentile`] : [];
+  const speedHeadings = lines.some(({ mean }) => mean != null) ? [`Mean ${speed_unit}`, "85th percentile"] : [];
   const createRow = ({ name, direction, total, class_totals, mean, percentile_85 }) => [
     `${name} · ${direction}`,
     createCount(total, getListUrl({ line: name, direction })),
-    ...classNames.map((className) => formatCount(class_totals[className])),
+    ...classNames.map((className) => createCount(class_totals[className], getListUrl({ line: name, direction, size_class: className }))),
     ...(speedHeadings.length ? [mean?.toFixed(1), percentile_85?.toFixed(1)] : []),
   ];
   const headings = ["Line", classNames.length ? "Vehicles" : "Count", ...classNames.map(capitalizeText), ...speedHeadings];

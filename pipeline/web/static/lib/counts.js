@@ -1,6 +1,6 @@
 // Loads a camera's counts, and keeps them current while the camera runs.
 
-import { fetchJson, getCameraUrl, startPolling } from "./api.js";
+import { fetchJson, getCameraUrl, getPageUrl, startPolling } from "./api.js";
 import { createElement, setChildren } from "./dom.js";
 import { site } from "./site.js";
 
@@ -10,6 +10,11 @@ const MAX_DURATIONS_S = { "1m": 3600, "15m": 2 * 86_400, "1h": 14 * 86_400, "1d"
 export function getDefaultInterval(camera, { start, end, last_s }) {
   const durationS = (Date.parse(end ?? camera.end_time) - Date.parse(start ?? camera.start_time)) / 1000 || 0;
   return Object.entries(MAX_DURATIONS_S).find(([, limit]) => Math.min(durationS, last_s ?? Infinity) <= limit)[0];
+}
+
+/** Returns the page that lists the crossings behind a count. Counts leave out pedestrians, which calibration identifies. */
+export function getCrossingsUrl(camera, filters) {
+  return getPageUrl(camera, "crossings", { size_class: camera.drawing.calibration && "vehicle", ...filters });
 }
 
 /** Fills `element` with `renderCounts(counts)`, again whenever the counts change. */

@@ -4,7 +4,7 @@ import { createChart, createLegend } from "../components/chart.js";
 import { Filters } from "../components/filters.js";
 import * as totals from "../components/totals.js";
 import { getApiUrl, getPageUrl } from "../lib/api.js";
-import { getDefaultInterval, observeCounts } from "../lib/counts.js";
+import { getCrossingsUrl, getDefaultInterval, observeCounts } from "../lib/counts.js";
 import { createElement, createHint, createPanel, createTable } from "../lib/dom.js";
 import { capitalizeText, formatCount, formatDate, formatMinute, formatPercent } from "../lib/format.js";
 
@@ -60,8 +60,8 @@ function renderResults(camera, kind, counts) {
   const notices = notes.map((note) => createElement("p.notice", {}, note));
   if (!intervals.length) return [notices, createHint("No video was analyzed in this time range.")];
   const range = { start: intervals[0].start, end: intervals.at(-1).end };
-  const getListUrl = (filters) => getPageUrl(camera, "crossings", { ...range, ...filters });
-  const getIntervalUrl = ({ start, end }) => getPageUrl(camera, kind === "zone" ? "events" : "crossings", { start, end });
+  const getListUrl = (filters) => getCrossingsUrl(camera, { ...range, ...filters });
+  const getIntervalUrl = ({ start, end }) => (kind === "zone" ? getPageUrl(camera, "events", { start, end }) : getListUrl({ start, end }));
   const selected = totals.selectCounters(counters, kind);
   const series = totals.sumCounters(selected, getSeriesLabel).filter(({ total }) => total);
   const panels = Object.entries({

@@ -5,6 +5,7 @@ import { createTileList } from "../components/tiles.js";
 import { createElement } from "../lib/dom.js";
 import { capitalizeText } from "../lib/format.js";
 
+const SIZE_CLASSES = ["vehicle", "small", "medium", "large", "pedestrian", "unclassified"];
 const EVENT_KINDS = ["motion", "zone_entry", "zone_dwell", "scene_change"];
 
 function createOptions(values, formatValue = (value) => value) {
@@ -24,6 +25,7 @@ export function renderCrossings(page) {
   return renderList(page, "crossings", filters, [
     filters.createSelect("Line", "line", createOptions(page.camera.drawing.lines.map(({ name }) => name))),
     filters.createSelect("Direction", "direction", createOptions(["forward", "backward"], capitalizeText)),
+    page.camera.drawing.calibration && filters.createSelect("Class", "size_class", createOptions(SIZE_CLASSES, capitalizeText)),
     filters.values.movement && filters.createSelect("Movement", "movement", createOptions([filters.values.movement])),
   ]);
 }

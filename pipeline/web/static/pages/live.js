@@ -4,8 +4,7 @@ import { createChart } from "../components/chart.js";
 import { createTileList } from "../components/tiles.js";
 import { createLineTotals, createMovementTotals, createZoneTotals, selectCounters, sumCounters } from "../components/totals.js";
 import { Viewer } from "../components/viewer.js";
-import { getPageUrl } from "../lib/api.js";
-import { getDefaultInterval, observeCounts } from "../lib/counts.js";
+import { getCrossingsUrl, getDefaultInterval, observeCounts } from "../lib/counts.js";
 import { createButton, createElement, createFigures, createHint, createPanel, setChildren } from "../lib/dom.js";
 import { capitalizeText } from "../lib/format.js";
 import { site } from "../lib/site.js";
@@ -58,7 +57,7 @@ function createStatusPanel(camera, signal) {
 
 function renderTotals(camera, { intervals, counters }) {
   const period = camera.is_live ? "last hour" : "whole recording";
-  const getListUrl = (filters) => getPageUrl(camera, "crossings", { start: camera.is_live ? intervals[0]?.start : null, ...filters });
+  const getListUrl = (filters) => getCrossingsUrl(camera, { start: camera.is_live ? intervals[0]?.start : null, ...filters });
   const series = sumCounters(selectCounters(counters, "line"), ({ direction }) => direction);
   const chart = intervals.length > 0 && createChart(intervals, series, ({ start, end }) => getListUrl({ start, end }));
   const panels = Object.entries({

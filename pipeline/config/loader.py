@@ -61,6 +61,7 @@ def _resolve_path(value: str, key: str, directory: Path) -> str:
     if any(character < " " for character in value):
         raise UserError(f"{key} contains a control character; put a path with backslashes in single quotes")
     if not os.path.lexists(directory / value):
+        value = os.path.expandvars(value)
         value = value.replace("\\", "/")  # The separator of a config written on Windows.
     return str(Path(value).expanduser() if value.startswith("~/") else directory / value)
 

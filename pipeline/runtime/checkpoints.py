@@ -9,6 +9,8 @@ from typing import Any, override
 
 import numpy as np
 
+from pipeline.runtime.processes import RestartRequired
+
 DIRECTORY_NAME = ".checkpoints"
 COMPRESSION_OPTIONS: dict[int, int] = {
     zstd.CompressionParameter.compression_level: -1,
@@ -23,7 +25,7 @@ ALLOWED_GLOBALS = {
     "numpy.random._pcg64": {"PCG64"},
     "numpy.random._pickle": {"__bit_generator_ctor", "__generator_ctor"},
     "numpy.random.bit_generator": {"SeedSequence", "__pyx_unpickle_SeedSequence"},
-    "pipeline.ingest.items": {"ResumePoint"},
+    "pipeline.ingest.items": {"FilePlacement", "ResumePoint"},
 }
 
 logger = logging.getLogger(__name__)
@@ -70,9 +72,13 @@ class CheckpointDirectory:
             logger.warning("Cannot write the checkpoint %s: %s", path, error.strerror)
 
     def load_state(self, frame_index: int, process_name: str) -> Any:
-        with zstd.open(self._path / str(frame_index) / process_name) as file:
-            state = _StateUnpickler(file).load()
-            file.read()  # Verifies the checksum.
+        path = self._path / str(frame_index) / process_name
+        try:
+            with zstd.open(path) as file:
+                state = _StateUnpickler(file).load()
+                file.read()  # Verifies the checksum.
+        except Exception as error:  # Unpickling a damaged file can raise any exception type.
+            raise RestartRequired(f"Cannot read the checkpoint {path} ({error}); replaying the recording") from None
         return state
 
     def _list_indices(self) -> list[int]:

@@ -26,6 +26,10 @@ _prctl = ctypes.CDLL(None).prctl
 logger = logging.getLogger(__name__)
 
 
+class RestartRequired(Exception):
+    """Ends a child as a crash does, with a message in place of the traceback."""
+
+
 def fork_process(title: str, run: Callable[[], int]) -> int:
     """Return the ID of a child that exits with the result of `run`.
 
@@ -79,6 +83,9 @@ class ChildProcess:
             except UserError as error:
                 logger.error("Error: %s", error)
                 return EXIT_USER_ERROR
+            except RestartRequired as error:
+                logger.warning("%s", error)
+                return EXIT_CRASH
             except Exception:
                 logger.exception("%s raised an exception", title)
                 return EXIT_CRASH

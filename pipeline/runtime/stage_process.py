@@ -6,6 +6,7 @@ from pipeline.runtime.background import BackgroundCheckpoint
 from pipeline.runtime.checkpoints import CheckpointDirectory
 from pipeline.runtime.links import POLL_INTERVAL_S, create_sender
 from pipeline.runtime.plan import ChainPlan
+from pipeline.runtime.processes import RestartRequired
 from pipeline.transport.control import STAGE_NAMES
 from pipeline.transport.messages import Batch, BatchKind, FrameHeader, decode_records, encode_records
 from pipeline.transport.sockets import BatchReceiver
@@ -22,7 +23,10 @@ class StageRunner:
     def __init__(self, plan: ChainPlan, name: str, start: Batch) -> None:
         self._plan, self._name, session = plan, name, plan.session
         self.is_last_stage = name == session.get_stage_names()[-1]
-        self._ring = session.attach_ring(start.ring)
+        try:
+            self._ring = session.attach_ring(start.ring)
+        except FileNotFoundError, PermissionError:
+            raise RestartRequired(f"{session.camera.name}: ingest exited before {name} opened its ring") from None
         self._feedback = Wakeup(session.feedback_path)
         self._feedback_delay = session.camera.detector.feedback_delay
         self._first_labelled_index = 0 if plan.is_restored else plan.first_index

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import textwrap
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -35,12 +36,20 @@ def wait_until(get_value, timeout_s=TIMEOUT_S, interval_s=0.05):
 
 
 def create_environment(variables=None):
-    return os.environ | {"PYTHONPATH": str(PROJECT_DIRECTORY)} | (variables or {})
+    """Return the environment of a subprocess. It caches bytecode, as an installed package does."""
+    defaults = {"PYTHONPATH": str(PROJECT_DIRECTORY), "PYTHONDONTWRITEBYTECODE": "", "OPENBLAS_NUM_THREADS": "1"}
+    return os.environ | defaults | (variables or {})
 
 
-def run_liac(*arguments, environment=None, check=True, **options):
+def create_command(arguments, setup=""):
+    """Return the command line of `liac`. The Python code `setup` runs first, to inject a fault into all processes."""
+    script = f"{textwrap.dedent(setup)}\nimport pipeline.__main__"
+    return [*((sys.executable, "-c", script) if setup else LIAC_COMMAND), *map(str, arguments)]
+
+
+def run_liac(*arguments, setup="", environment=None, check=True, **options):
     """Run a command to its end and return the CompletedProcess. With `check`, its exit code must be 0."""
-    command, environment = [*LIAC_COMMAND, *map(str, arguments)], create_environment(environment)
+    command, environment = create_command(arguments, setup), create_environment(environment)
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT_S, **options)
     assert result.returncode == 0 or not check, result.stderr
     return result
@@ -70,13 +79,15 @@ def list_processes(process_ids=None):
 class Run:
     """A command in the background, listening on a free port. Leaving the `with` block kills it if it still runs."""
 
-    def __init__(self, *arguments, command="run", port=None, host="127.0.0.1", environment=None, prefix=(), **options):
+    def __init__(
+        self, *arguments, command="run", port=None, host="127.0.0.1", environment=None, prefix=(), setup="", **options
+    ):
         self.port = port or find_free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.client = httpx.Client(base_url=self.url, timeout=30, trust_env=False, verify=False)
         self._output_file = tempfile.TemporaryFile("a")  # noqa: SIM115
         self.process = subprocess.Popen(
-            [*prefix, *LIAC_COMMAND, command, "--listen", f"{host}:{self.port}", *map(str, arguments)],
+            [*prefix, *create_command([command, "--listen", f"{host}:{self.port}", *arguments], setup)],
             env=create_environment(environment),
             **{"stdin": subprocess.DEVNULL, "stdout": self._output_file, "stderr": self._output_file} | options,
         )

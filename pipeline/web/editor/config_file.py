@@ -75,6 +75,7 @@ class ConfigFile:
 
     def save_drawing(self, name: str, drawing: Drawing, revision: str | None, cameras: StoredCameras) -> None:
         """Validate, write and apply `drawing`. Raises UserError, leaving the file as it was."""
+        drawing.check_shapes()
         with self._lock:
             if revision not in (None, self.get_drawing(name, cameras).get_revision()):
                 raise ConflictError("the drawing was changed elsewhere; reload the page to edit the current one")

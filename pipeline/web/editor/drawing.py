@@ -1,4 +1,4 @@
-"""What the editor draws for one camera. The config loader validates its geometry."""
+"""What the editor draws for one camera."""
 
 from dataclasses import asdict
 from typing import Any, Self
@@ -6,7 +6,10 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.config.schema import CameraConfig
+from pipeline.errors import UserError
 from pipeline.events.records import compute_digest
+from stages.counting.settings import CountingSettings
+from stages.settings import SettingError
 
 type Points = list[tuple[float, float]]
 
@@ -50,6 +53,13 @@ class Drawing(StrictModel):
     @classmethod
     def from_camera(cls, camera: CameraConfig) -> Self:
         return cls.from_settings(asdict(camera.counting), camera.detector.exclusions)
+
+    def check_shapes(self) -> None:
+        """Raise UserError unless the lines, zones and calibration are valid."""
+        try:
+            CountingSettings(**self.model_dump(exclude={"exclusions"}))
+        except SettingError as error:
+            raise UserError(str(error)) from None
 
     def get_revision(self) -> str:
         return compute_digest(self.model_dump_json())

@@ -68,7 +68,9 @@ def test_scene_change_is_an_event_and_not_motion(tmp_path):
 
 
 def test_killed_during_motion(baseline_path, tmp_path):
-    moving_path = run_ffmpeg(f"-ss 3 -t 8 -vf setpts=PTS/2 -r 20 {X264}", tmp_path / "moving.mp4", baseline_path)
+    moving_path = run_ffmpeg(
+        f"-vf trim=3:10,setpts=(PTS-STARTPTS)/2 -r 20 {X264}", tmp_path / "moving.mp4", baseline_path
+    )
     static_path = run_ffmpeg(f"-t 3 {X264}", tmp_path / "static.mp4", baseline_path)
     with Broker(tmp_path) as broker, Subscriber(broker) as subscriber:
         options = "--realtime", "--loop", "--line", CENTER_LINE, "--set", "camera.0.name=gate", "-o", tmp_path / "out"

@@ -26,7 +26,7 @@ def directory(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(directory, baseline_path):
-    gate_path = run_ffmpeg(f"-ss 3 -t 8 -vf setpts=PTS/2 -r 20 {X264}", directory / "gate.mp4", baseline_path)
+    gate_path = run_ffmpeg(f"-vf trim=3:10,setpts=(PTS-STARTPTS)/2 -r 20 {X264}", directory / "gate.mp4", baseline_path)
     sources = gate_path, shutil.copy(gate_path, directory / f"{MARKUP_NAME}.mp4")
     options = "--realtime", "--loop", "--line", CENTER_LINE, "--set", "flow.enabled=true"
     with Run(*sources, *options, "-o", directory / "results") as run:

@@ -51,11 +51,14 @@ def open_listener(listen: str) -> socket.socket | None:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         address = socket.getaddrinfo(host.strip("[]"), int(port), family, socket.SOCK_STREAM)[0][4]
-        return socket.create_server(address, family=family, backlog=256, dualstack_ipv6=host == "[::]")
+        listener = socket.create_server(address, family=family, backlog=256, dualstack_ipv6=host == "[::]")
     except (OSError, UnicodeError) as error:
         error_number = getattr(error, "errno", 0) or 0
         cause = os.strerror(error_number).lower() if error_number > 0 else "the host name does not resolve"
         raise UserError(f"cannot listen on {listen}: {cause}; choose another port with --listen HOST:PORT") from None
+    # Connections inherit it. Without it each response's body waits 40 ms for the acknowledgement of its header.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def _load_generated_token(path: Path) -> str:

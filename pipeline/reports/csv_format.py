@@ -32,9 +32,9 @@ def list_cells(report: CameraReport) -> list[tuple[int, int]]:
     return cells
 
 
-def _index_peak_hours(report: CameraReport) -> dict[tuple[int, str], tuple[str, float]]:
+def _index_peak_hours(report: CameraReport) -> dict[tuple[int, str | None], tuple[str, float]]:
     """Return the period and factor by subject and by each interval that lies within one of its peak hours."""
-    peaks = {}
+    peaks: dict[tuple[int, str | None], tuple[str, float]] = {}
     for peak in report.peak_hours:
         first = np.searchsorted(report.intervals.starts, peak.start_utc_time)
         stop = np.searchsorted(report.intervals.ends, peak.start_utc_time + HOUR_S, side="right")

@@ -44,8 +44,8 @@ def _split_by_geometry(
     sizes = np.array([(interval.source_width, interval.source_height) for interval in timeline.intervals])
     unique_sizes, size_indices = np.unique(sizes, axis=0, return_inverse=True)
     vertex_size_indices = size_indices[timeline.find_interval_indices(vertices["timestamp"])]
-    for index, size in enumerate(unique_sizes.tolist()):
-        geometry = FrameGeometry.from_source_size(*size, camera.settings["detector"]["max_analysis_size"])
+    for index, (width, height) in enumerate(unique_sizes.tolist()):
+        geometry = FrameGeometry.from_source_size(width, height, camera.settings["detector"]["max_analysis_size"])
         yield vertices.compress(vertex_size_indices == index), geometry
 
 

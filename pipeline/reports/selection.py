@@ -2,17 +2,16 @@
 
 import math
 import sqlite3
-import tomllib
 from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from pipeline.config.loader import load_config, read_config_text
+from pipeline.config.loader import load_config
 from pipeline.config.schema import Config
 from pipeline.errors import UserError
-from pipeline.reports.cameras import find_camera_index
+from pipeline.reports.cameras import apply_config, find_camera_index
 from pipeline.reports.intervals import parse_interval
 from pipeline.reports.report import CameraReport, ReportQuery, create_camera_report
 from pipeline.store.cameras import StoredCamera, read_cameras
@@ -49,32 +48,21 @@ def _create_query(options: ReportOptions, timezone: str) -> ReportQuery:
     return ReportQuery(parse_interval(options.interval), start, end)
 
 
-def _read_timezone(config: Config, camera_index: int | None) -> str | None:
-    """Return the time zone that the config file states; its default must not replace the stored one."""
-    document = tomllib.loads(read_config_text(config.path)) if config.path else {}
-    table = {} if camera_index is None else document["camera"][camera_index]
-    timezone: str | None = table.get("timezone", document.get("timezone"))
-    return timezone
-
-
 def _create_report(
-    connection: sqlite3.Connection, camera: StoredCamera, config: Config, index: int | None, options: ReportOptions
+    connection: sqlite3.Connection, cameras: dict[str, StoredCamera], name: str, config: Config, options: ReportOptions
 ) -> CameraReport:
-    """`index` is the camera's in `config`."""
-    camera = replace(camera, timezone=options.timezone or _read_timezone(config, index) or camera.timezone)
-    settings, note = None, None
-    if index is not None:
-        settings, intersection_id = config.cameras[index].counting, config.cameras[index].intersection_id
-        camera = camera if intersection_id is None else replace(camera, intersection_id=intersection_id)
+    camera, settings = apply_config(config, name, cameras)
+    camera, notes = replace(camera, timezone=options.timezone or camera.timezone), []
     if not settings or not (settings.lines or settings.zones):
         settings = None
         if options.config_path and config.cameras:
-            note = f"It has no line or zone in {config.path}, so these are the stored counts."
+            notes.append(f"It has no line or zone in {config.path}, so these are the stored counts.")
+    elif not options.config_path and settings == camera.get_counting_settings():
+        settings = None
     elif not options.config_path:
-        settings = None if settings == camera.get_counting_settings() else settings
-        note = settings and f"Recounted with the lines and zones in {config.path}."
+        notes.append(f"Recounted with the lines and zones in {config.path}.")
     report = create_camera_report(connection, camera, _create_query(options, camera.timezone), settings)
-    return replace(report, notes=[*report.notes, note]) if note else report
+    return replace(report, notes=report.notes + notes)
 
 
 def _check_options(options: ReportOptions, config: Config, cameras: dict[str, StoredCamera]) -> None:
@@ -103,6 +91,6 @@ def create_reports(output_directory: Path, options: ReportOptions) -> list[Camer
         cameras = read_cameras(connection)
         _check_options(options, config, cameras)
         return [
-            _create_report(connection, cameras[name], config, find_camera_index(config, name, cameras), options)
+            _create_report(connection, cameras, name, config, options)
             for name in dict.fromkeys(options.camera_names or cameras)
         ]

@@ -14,6 +14,7 @@ import tomlkit
 from av.container import OutputContainer
 
 from pipeline.simulator.simulation import SimulatedFrame, Simulation
+from stages.frame import Array
 
 CAMERA_NAME = "intersection"
 VIDEO_NAME, CONFIG_NAME, TRUTH_NAME, TRACKS_NAME = "video.mp4", "config.toml", "truth.json", "tracks.txt"
@@ -40,7 +41,8 @@ def encode_frames(container: OutputContainer, simulation: Simulation, frames: It
     stream.cctx.width, stream.cctx.height = simulation.size
     stream.cctx.pix_fmt = "yuv420p"
     for frame in frames:
-        video_frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(frame.image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: Array = cv2.cvtColor(frame.image, cv2.COLOR_BGR2YUV_I420)
+        video_frame = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         video_frame.pts = frame.frame_index
         container.mux(stream.encode(video_frame))
     container.mux(stream.encode(None))

@@ -45,4 +45,5 @@ class Viewpoint:
     def get_sample_projection(self, margin: int, samples_per_pixel: int) -> Array:
         """Return the projection into a supersampled image that has `margin` extra pixels on each side."""
         scaling = np.diag([samples_per_pixel, samples_per_pixel, 1.0])
-        return scaling @ np.array([[1, 0, margin], [0, 1, margin], [0, 0, 1]]) @ self.projection
+        projection: Array = scaling @ np.array([[1, 0, margin], [0, 1, margin], [0, 0, 1]]) @ self.projection
+        return projection

@@ -1,12 +1,21 @@
 """The camera model that four ground points imply."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from stages.counting.settings import Calibration
 from stages.frame import Array, FrameGeometry
 
 FOCAL_LENGTHS = np.geomspace(0.25, 12, 400)  # Candidates, in frame widths.
-FOCAL_PRIOR_WEIGHT = 1e-4  # Decides for a normal lens when the view (from above, say) leaves the focal length open.
+FOCAL_PRIOR_WEIGHT = 1e-4  # Decides for a normal lens when the points leave the focal length open.
+MIN_DEPTH_VARIATION = 0.02  # Across the frame. With less, the view is treated as from straight above and far away.
+
+
+class Camera(NamedTuple):
+    projection: Array  # 3×4, from meters (x, y, height) to pixels.
+    to_ground: Array  # 3×3, from pixels to meters.
+    height_m: float
 
 
 def _compute_homography(ground_points: Array, image_points: Array) -> Array:
@@ -20,6 +29,9 @@ def _compute_homography(ground_points: Array, image_points: Array) -> Array:
 
 def _estimate_focal_length(homography: Array) -> float:
     """Return the focal length at which the ground's axes are closest to orthogonal and of equal length."""
+    depth_row = np.linalg.inv(homography)[2]
+    if np.hypot(*depth_row[:2]) < MIN_DEPTH_VARIATION * abs(depth_row[2]):
+        return float(FOCAL_LENGTHS[-1])
     scales = np.stack([1 / FOCAL_LENGTHS, 1 / FOCAL_LENGTHS, np.ones_like(FOCAL_LENGTHS)], axis=1)
     axis_x, axis_y = scales * homography[:, 0], scales * homography[:, 1]
     square_x, square_y = np.vecdot(axis_x, axis_x), np.vecdot(axis_y, axis_y)
@@ -27,11 +39,10 @@ def _estimate_focal_length(homography: Array) -> float:
     return float(FOCAL_LENGTHS[np.argmin(errors + FOCAL_PRIOR_WEIGHT * np.log(FOCAL_LENGTHS) ** 2)])
 
 
-def compute_camera_matrices(calibration: Calibration, geometry: FrameGeometry) -> tuple[Array, Array]:
-    """Return the 3×4 projection from meters (x, y, height) to pixels, and the 3×3 map from pixels to the ground.
+def create_camera(calibration: Calibration, geometry: FrameGeometry) -> Camera:
+    """The height axis assumes square pixels and a principal point at the frame's center.
 
-    The height axis assumes square pixels and a principal point at the frame's center. The ground's origin is the mean
-    of `ground_points`.
+    The ground's origin is the mean of `ground_points`.
     """
     width, height = geometry.source_width, geometry.source_height
     ground_points = np.array(calibration.ground_points) - np.mean(calibration.ground_points, axis=0)
@@ -45,4 +56,5 @@ def compute_camera_matrices(calibration: Calibration, geometry: FrameGeometry) -
         axis_z = -axis_z
     to_pixels = np.array([[width, 0, width / 2], [0, width, height / 2], [0, 0, 1]])
     projection = to_pixels @ intrinsics @ np.stack([axis_x, axis_y, axis_z, origin], axis=1)
-    return projection, np.ascontiguousarray(np.linalg.inv(projection[:, [0, 1, 3]]))
+    to_ground = np.ascontiguousarray(np.linalg.inv(projection[:, [0, 1, 3]]))
+    return Camera(projection, to_ground, float(abs(np.linalg.solve(projection[:, :3], projection[:, 3])[2])))

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from stages.counting.camera import compute_camera_matrices
+from stages.counting.camera import create_camera
+from stages.counting.ground import measure_on_ground
 from stages.counting.layout import create_line_array, create_zone_arrays
 from stages.counting.lines import LINE_STATE_DTYPE, TRACK_STATE_DTYPE, count_crossings
-from stages.counting.measurement import MEASUREMENT_DTYPE, MEASUREMENT_STATE_DTYPE, measure_in_image, measure_on_ground
+from stages.counting.measurement import MEASUREMENT_DTYPE, MEASUREMENT_STATE_DTYPE, measure_in_image
 from stages.counting.records import Crossing, Movement, TrackSummary, ZoneEntry, ZoneVisit
 from stages.counting.settings import CountingSettings
+from stages.counting.speed_trap import TRAP_STATE_DTYPE, measure_between_lines
 from stages.counting.zones import ZONE_STATE_DTYPE, count_visits
 from stages.frame import Array, FrameGeometry
 from stages.records import RecordArray, get_record_dtype
 
-RECORD_TYPES = (Crossing, Movement, TrackSummary, ZoneEntry, ZoneVisit)
+RECORD_TYPES: tuple[type, ...] = (Crossing, Movement, TrackSummary, ZoneEntry, ZoneVisit)
 RECOUNT_BATCH_SIZE = 8192  # Vertices per call, which bounds the output buffers.
 
 
@@ -30,9 +32,10 @@ class TrajectoryCounter:
         border = 1.5 * geometry.scale
         self._bounds = np.array([border, border, geometry.source_width - border, geometry.source_height - border])
         calibration = settings.calibration
-        self._camera = (
-            compute_camera_matrices(calibration, geometry) if calibration and calibration.image_points else None
-        )
+        self._camera = create_camera(calibration, geometry) if calibration and calibration.image_points else None
+        self._trap_lines = self.lines[[bool(calibration and line.name in calibration.lines) for line in settings.lines]]
+        self._trap_distance_m = float(calibration.distance_m or 0) if calibration else 0.0
+        self._trap_states = np.zeros(0, TRAP_STATE_DTYPE)
         self._measurement_states = np.zeros(0, MEASUREMENT_STATE_DTYPE)
         self._track_states = np.zeros(0, TRACK_STATE_DTYPE)
         self._line_states = np.zeros((0, len(settings.lines)), LINE_STATE_DTYPE)
@@ -40,6 +43,7 @@ class TrajectoryCounter:
 
     def add_slots(self, slot_count: int) -> None:
         self._measurement_states = append_zero_rows(self._measurement_states, slot_count)
+        self._trap_states = append_zero_rows(self._trap_states, slot_count)
         self._track_states = append_zero_rows(self._track_states, slot_count)
         self._line_states = append_zero_rows(self._line_states, slot_count)
         self._zone_states = append_zero_rows(self._zone_states, slot_count)
@@ -48,14 +52,21 @@ class TrajectoryCounter:
         occupancies: Array = self._zone_states["is_inside"].sum(axis=0)
         return occupancies
 
-    def count_vertices(self, vertices: RecordArray, slots: Array) -> dict[type, RecordArray]:
-        """Advance the track in `slots[i]` to `vertices[i]`, and return the resulting records of each non-empty type."""
-        vertex_count, zone_count = len(vertices), self._zone_states.shape[1]
-        measurements = np.empty(vertex_count, MEASUREMENT_DTYPE)
+    def _measure_vertices(self, vertices: RecordArray, slots: Array) -> Array:
+        measurements = np.empty(len(vertices), MEASUREMENT_DTYPE)
         if self._camera is None:
             measure_in_image(vertices, slots, self._measurement_states, self._bounds, measurements)
         else:
             measure_on_ground(vertices, slots, self._measurement_states, self._bounds, *self._camera, measurements)
+        if self._trap_distance_m:
+            trap = self._trap_states, self._trap_lines, self._trap_distance_m
+            measure_between_lines(vertices, slots, *trap, measurements)
+        return measurements
+
+    def count_vertices(self, vertices: RecordArray, slots: Array) -> dict[type, RecordArray]:
+        """Advance the track in `slots[i]` to `vertices[i]`, and return the resulting records of each non-empty type."""
+        vertex_count, zone_count = len(vertices), self._zone_states.shape[1]
+        measurements = self._measure_vertices(vertices, slots)
         # A vertex can release a pending crossing and add another.
         crossings = np.empty(2 * vertex_count * len(self.lines), get_record_dtype(Crossing))
         movements = np.empty(vertex_count, get_record_dtype(Movement))
@@ -89,7 +100,7 @@ def recount_trajectories(
     slots = np.zeros(len(order), np.int64)
     np.cumsum((track_ids[1:] != track_ids[:-1]) & ~vertices["is_last"][order[:-1]], out=slots[1:])
     counter = TrajectoryCounter(settings, geometry)
-    counter.add_slots(slots.max(initial=0) + 1)
+    counter.add_slots(int(slots.max(initial=0)) + 1)
     batches = {record_type: [np.empty(0, get_record_dtype(record_type))] for record_type in RECORD_TYPES}
     for start in range(0, len(order), RECOUNT_BATCH_SIZE):
         batch = slice(start, start + RECOUNT_BATCH_SIZE)

@@ -6,7 +6,7 @@ import numpy as np
 
 from stages.counting.settings import CountingSettings, Line
 from stages.frame import Array, FrameGeometry
-from stages.jit import kernel
+from stages.jit import inline_kernel
 
 # A box center has cleared a line or left a zone when it is this fraction of the box's extent beyond the boundary.
 HYSTERESIS = 0.3
@@ -20,7 +20,6 @@ LINE_DTYPE = np.dtype(
         ("length", float),
         ("inbound_side", int),  # The side (+1 forward, -1 backward) of the intersection's center, or 0 without legs.
         ("is_in_movements", bool),
-        ("calibration_distance_m", float),  # Positive for the two lines of a two-line calibration.
     ],
     align=True,
 )
@@ -39,15 +38,13 @@ def _compute_intersection_center(lines: tuple[Line, ...], size: Array) -> Array 
 def create_line_array(settings: CountingSettings, geometry: FrameGeometry) -> Array:
     size = np.array([geometry.source_width, geometry.source_height])
     center = _compute_intersection_center(settings.lines, size)
-    calibration = settings.calibration
     rows = []
     for line in settings.lines:
         start, end = np.array(line.points) * size
         length = math.dist(start, end)
         normal = np.array([start[1] - end[1], end[0] - start[0]]) / length
         inbound_side = 0 if center is None else 1 if normal @ (center - start) >= 0 else -1
-        distance_m = calibration.distance_m if calibration and line.name in calibration.lines else 0.0
-        rows.append((*start, *normal, length, inbound_side, center is None or line.leg is not None, distance_m))
+        rows.append((*start, *normal, length, inbound_side, center is None or line.leg is not None))
     return np.array(rows, LINE_DTYPE)
 
 
@@ -60,19 +57,19 @@ def create_zone_arrays(settings: CountingSettings, geometry: FrameGeometry) -> t
     return np.vstack(edges), np.cumsum([len(rows) for rows in edges])
 
 
-@kernel
+@inline_kernel
 def compute_line_distance(line: Array, box: Array) -> float:
     """Return the distance of the box center from the line, positive on its forward side."""
     offset_x, offset_y = box["x"] + box["width"] / 2 - line["x"], box["y"] + box["height"] / 2 - line["y"]
     return float(offset_x * line["normal_x"] + offset_y * line["normal_y"])
 
 
-@kernel
+@inline_kernel
 def compute_line_margin(line: Array, box: Array) -> float:
     return float(HYSTERESIS * (box["width"] * abs(line["normal_x"]) + box["height"] * abs(line["normal_y"])))
 
 
-@kernel
+@inline_kernel
 def is_in_zone(edges: Array, start: int, stop: int, box: Array, was_in_zone: bool) -> bool:
     """Test the box center against the polygon `edges[start:stop]`, enlarged by the hysteresis if `was_in_zone`."""
     x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from stages.counting.layout import compute_line_distance, compute_line_margin
-from stages.counting.measurement import is_pedestrian_size
+from stages.counting.measurement import MEASUREMENT_DTYPE
 from stages.counting.records import (
     LARGE,
     MEDIUM,
@@ -17,12 +17,13 @@ from stages.counting.records import (
     TrajectoryPoint,
 )
 from stages.frame import Array
-from stages.jit import kernel
+from stages.jit import inline_kernel, kernel
 from stages.records import get_record_dtype
 
-SPEED_HALF_WINDOW_S = 0.75  # A crossing's speed is the mean from this long before it to this long after it.
+SPEED_HALF_WINDOW_S = 0.55  # A crossing's speed is the mean from this long before it to this long after it.
 MIN_SPEED_WINDOW_S = 0.3
-HISTORY_LENGTH = 16
+MAX_MEASUREMENT_DELAY_S = 4.0  # For which a crossing is held back while its measurement is tentative.
+HISTORY_LENGTH = 32
 MIN_HISTORY_STEP_S = 0.15
 
 _CROSSING_DTYPE = get_record_dtype(Crossing)
@@ -33,11 +34,9 @@ TRACK_STATE_DTYPE = np.dtype(
         ("previous", get_record_dtype(TrajectoryPoint)),
         ("history", float, (HISTORY_LENGTH, 3)),  # Ring buffer of (timestamp, ground x, ground y).
         ("history_count", int),
-        ("origin", _CROSSING_DTYPE),  # In these three, `line_index` is NO_LINE until there is such a crossing.
+        ("origin", _CROSSING_DTYPE),  # In these two, `line_index` is NO_LINE until there is such a crossing.
         ("destination", _CROSSING_DTYPE),
-        ("calibration_crossing", _CROSSING_DTYPE),
-        ("speed_mps", float),
-        ("length_m", float),
+        ("measurement", MEASUREMENT_DTYPE),  # At the latest vertex.
         ("size_class", int),
     ],
     align=True,
@@ -49,24 +48,23 @@ LINE_STATE_DTYPE = np.dtype(
         ("has_crossed", bool),
         ("crossing", _CROSSING_DTYPE),  # The latest intersection with the infinite line.
         ("is_on_segment", bool),
-        ("is_pending", bool),  # `crossing` is confirmed and waits for the end of its speed window.
+        ("is_pending", bool),  # `crossing` is confirmed and waits for its speed and size class.
     ],
     align=True,
 )
 
 
-@kernel
-def _update_size(track: Array, speed_mps: float, length_m: float, is_pedestrian: bool, class_lengths: Array) -> None:
-    track["speed_mps"], track["length_m"] = speed_mps, length_m
-    if is_pedestrian:
-        track["size_class"] = PEDESTRIAN
-    elif math.isnan(length_m):
-        track["size_class"] = UNCLASSIFIED
-    else:
-        track["size_class"] = SMALL if length_m < class_lengths[0] else MEDIUM if length_m < class_lengths[1] else LARGE
+@inline_kernel
+def _classify_size(measurement: Array, class_lengths: Array) -> int:
+    length_m = measurement["length_m"]
+    if measurement["is_pedestrian"]:
+        return PEDESTRIAN
+    if math.isnan(length_m):
+        return UNCLASSIFIED
+    return SMALL if length_m < class_lengths[0] else MEDIUM if length_m < class_lengths[1] else LARGE
 
 
-@kernel
+@inline_kernel
 def _append_history(track: Array, timestamp: float, x: float, y: float) -> None:
     history, count = track["history"], track["history_count"]
     if (
@@ -79,7 +77,7 @@ def _append_history(track: Array, timestamp: float, x: float, y: float) -> None:
     track["history_count"] = count + 1
 
 
-@kernel
+@inline_kernel
 def _compute_spot_speed(track: Array, timestamp: float) -> float:
     """Return the ground speed in the window around `timestamp`, or around the history's nearer end."""
     history, count = track["history"], track["history_count"]
@@ -99,7 +97,7 @@ def _compute_spot_speed(track: Array, timestamp: float) -> float:
     return math.sqrt(dx * dx + dy * dy) / duration_s if duration_s >= MIN_SPEED_WINDOW_S else np.nan
 
 
-@kernel
+@inline_kernel
 def _interpolate_crossing(state: Array, line: Array, previous: Array, vertex: Array, fraction: float) -> None:
     crossing, rest = state["crossing"], 1 - fraction
     crossing["frame_index"] = int(rest * previous["frame_index"] + fraction * vertex["frame_index"] + 0.5)
@@ -113,7 +111,7 @@ def _interpolate_crossing(state: Array, line: Array, previous: Array, vertex: Ar
     state["is_on_segment"] = 0 <= offset_x * line["normal_y"] - offset_y * line["normal_x"] <= line["length"]
 
 
-@kernel
+@inline_kernel
 def _update_side(state: Array, line: Array, vertex: Array, distance: float) -> bool:
     """Apply the hysteresis, and return whether `vertex` completes a pass over the line's segment."""
     side, is_clear = 1 if distance >= 0 else -1, abs(distance) > compute_line_margin(line, vertex)
@@ -127,7 +125,7 @@ def _update_side(state: Array, line: Array, vertex: Array, distance: float) -> b
     return bool(state["is_on_segment"])
 
 
-@kernel
+@inline_kernel
 def _update_movement(track: Array, line: Array, state: Array) -> None:
     """Keep the earliest inbound crossing as the origin and the latest outbound one as the destination."""
     crossing, origin, destination = state["crossing"], track["origin"], track["destination"]
@@ -138,45 +136,60 @@ def _update_movement(track: Array, line: Array, state: Array) -> None:
         track["destination"] = crossing
 
 
-@kernel
-def _measure_between_lines(track: Array, crossing: Array, distance_m: float, class_lengths: Array) -> None:
-    """Measure speed and length once the track has crossed both lines of a two-line calibration."""
-    other = track["calibration_crossing"]
-    duration_s = abs(crossing["timestamp"] - other["timestamp"])
-    if other["line_index"] != NO_LINE and other["line_index"] != crossing["line_index"] and duration_s > 0:
-        dx = abs(crossing["x"] - other["x"] + (crossing["width"] - other["width"]) / 2)
-        dy = abs(crossing["y"] - other["y"] + (crossing["height"] - other["height"]) / 2)
-        # The length is the box's chord along the path. Geometric means cancel the change of scale with depth.
-        width, height = math.sqrt(crossing["width"] * other["width"]), math.sqrt(crossing["height"] * other["height"])
-        speed_mps, length_m = distance_m / duration_s, distance_m / max(dx / width, dy / height)
-        _update_size(track, speed_mps, length_m, is_pedestrian_size(length_m, speed_mps), class_lengths)
-        crossing["speed_mps"] = speed_mps
-    track["calibration_crossing"] = crossing
-
-
-@kernel
+@inline_kernel
 def _emit_crossing(track: Array, state: Array, crossings: Array, counts: Array) -> None:
-    crossing = state["crossing"]
+    crossing, measurement = state["crossing"], track["measurement"]
+    crossing["speed_mps"] = measurement["speed_mps"]
     if track["history_count"] > 0:
-        crossing["speed_mps"] = _compute_spot_speed(track, crossing["timestamp"])
-    crossing["length_m"], crossing["size_class"] = track["length_m"], track["size_class"]
+        crossing["speed_mps"] = measurement["ground_scale"] * _compute_spot_speed(track, float(crossing["timestamp"]))
+    crossing["length_m"], crossing["size_class"] = measurement["length_m"], track["size_class"]
     crossings[counts[0]] = crossing
     counts[0] += 1
     state["is_pending"] = False
 
 
-@kernel
+@inline_kernel
+def _start_line(state: Array, line: Array, line_index: int, vertex: Array) -> None:
+    state["side"] = 1 if compute_line_distance(line, vertex) >= 0 else -1
+    state["has_cleared"] = state["has_crossed"] = False
+    state["crossing"]["track_id"], state["crossing"]["line_index"] = vertex["track_id"], line_index
+
+
+@inline_kernel
+def _advance_line(track: Array, state: Array, line: Array, vertex: Array, crossings: Array, counts: Array) -> None:
+    distance, previous_distance = compute_line_distance(line, vertex), compute_line_distance(line, track["previous"])
+    if (distance >= 0) != (previous_distance >= 0):
+        if state["is_pending"]:
+            _emit_crossing(track, state, crossings, counts)
+        _interpolate_crossing(
+            state, line, track["previous"], vertex, previous_distance / (previous_distance - distance)
+        )
+    if _update_side(state, line, vertex, distance):
+        state["is_pending"] = True
+        if line["is_in_movements"]:
+            _update_movement(track, line, state)
+    delay_s = SPEED_HALF_WINDOW_S if track["history_count"] > 0 else 0.0
+    if track["measurement"]["is_tentative"]:
+        delay_s = MAX_MEASUREMENT_DELAY_S
+    if state["is_pending"] and (vertex["is_last"] or vertex["timestamp"] >= state["crossing"]["timestamp"] + delay_s):
+        _emit_crossing(track, state, crossings, counts)
+
+
+@inline_kernel
 def _start_track(track: Array, vertex: Array) -> None:
     track["is_started"], track["history_count"] = True, 0
     track["first"] = track["previous"] = vertex
     track["origin"]["line_index"] = track["destination"]["line_index"] = NO_LINE
-    track["calibration_crossing"]["line_index"] = NO_LINE
-    track["length_m"] = np.nan
 
 
-@kernel
+@inline_kernel
 def _end_track(track: Array, movements: Array, summaries: Array, counts: Array) -> None:
-    first, origin, destination = track["first"], track["origin"], track["destination"]
+    first, origin, destination, measurement = (
+        track["first"],
+        track["origin"],
+        track["destination"],
+        track["measurement"],
+    )
     summary = summaries[counts[2]]
     counts[2] += 1
     summary["track_id"], summary["frame_index"] = first["track_id"], first["frame_index"]
@@ -184,7 +197,7 @@ def _end_track(track: Array, movements: Array, summaries: Array, counts: Array) 
         first["timestamp"],
         track["previous"]["timestamp"] - first["timestamp"],
     )
-    summary["speed_mps"], summary["length_m"] = track["speed_mps"], track["length_m"]
+    summary["speed_mps"], summary["length_m"] = measurement["speed_mps"], measurement["length_m"]
     summary["size_class"] = track["size_class"]
     track["is_started"] = False
     start = destination if origin["line_index"] == NO_LINE else origin
@@ -196,8 +209,8 @@ def _end_track(track: Array, movements: Array, summaries: Array, counts: Array) 
     movement["origin_index"] = origin["line_index"]
     movement["destination_index"] = destination["line_index"] if has_left else NO_LINE
     movement["track_id"], movement["frame_index"] = start["track_id"], start["frame_index"]
-    movement["timestamp"], movement["speed_mps"] = start["timestamp"], track["speed_mps"]
-    movement["length_m"], movement["size_class"] = track["length_m"], track["size_class"]
+    movement["timestamp"], movement["speed_mps"] = start["timestamp"], measurement["speed_mps"]
+    movement["length_m"], movement["size_class"] = measurement["length_m"], track["size_class"]
 
 
 @kernel
@@ -219,37 +232,14 @@ def count_crossings(
         is_first = not track["is_started"]
         if is_first:
             _start_track(track, vertex)
-        if math.isnan(track["length_m"]) or not math.isnan(measurement["length_m"]):  # Keep a two-line measurement.
-            speed_mps, length_m = measurement["speed_mps"], measurement["length_m"]
-            _update_size(track, speed_mps, length_m, measurement["is_pedestrian"], class_lengths)
+        track["measurement"], track["size_class"] = measurement, _classify_size(measurement, class_lengths)
         if not math.isnan(measurement["x"]):
             _append_history(track, vertex["timestamp"], measurement["x"], measurement["y"])
         for line_index in range(len(lines)):
-            line, state = lines[line_index], line_states[slots[index], line_index]
-            crossing = state["crossing"]
-            distance, previous_distance = (
-                compute_line_distance(line, vertex),
-                compute_line_distance(line, track["previous"]),
-            )
+            state = line_states[slots[index], line_index]
             if is_first:
-                state["side"], state["has_cleared"], state["has_crossed"] = 1 if distance >= 0 else -1, False, False
-                crossing["track_id"], crossing["line_index"] = vertex["track_id"], line_index
-            if (distance >= 0) != (previous_distance >= 0):
-                if state["is_pending"]:
-                    _emit_crossing(track, state, crossings, counts)
-                fraction = previous_distance / (previous_distance - distance)
-                _interpolate_crossing(state, line, track["previous"], vertex, fraction)
-            if _update_side(state, line, vertex, distance):
-                state["is_pending"], crossing["speed_mps"] = True, np.nan
-                if line["is_in_movements"]:
-                    _update_movement(track, line, state)
-                if line["calibration_distance_m"] > 0:
-                    _measure_between_lines(track, crossing, line["calibration_distance_m"], class_lengths)
-            is_window_open = (
-                track["history_count"] > 0 and vertex["timestamp"] < crossing["timestamp"] + SPEED_HALF_WINDOW_S
-            )
-            if state["is_pending"] and (vertex["is_last"] or not is_window_open):
-                _emit_crossing(track, state, crossings, counts)
+                _start_line(state, lines[line_index], line_index, vertex)
+            _advance_line(track, state, lines[line_index], vertex, crossings, counts)
         track["previous"], size_classes[index] = vertex, track["size_class"]
         if vertex["is_last"]:
             _end_track(track, movements, summaries, counts)

@@ -9,12 +9,13 @@ import numpy as np
 from stages.counting.layout import compute_line_distance, compute_line_margin, is_in_zone
 from stages.counting.records import TrajectoryPoint
 from stages.frame import Array
-from stages.jit import kernel
+from stages.jit import inline_kernel, kernel
 from stages.records import get_record_dtype
 
 RELATIVE_TOLERANCE = 0.06  # Of the box's width or height.
-MAX_MOVING_SEGMENT_S = 1.0  # Gives speeds enough samples.
+MAX_MOVING_SEGMENT_S = 0.5  # Gives speeds enough samples.
 MAX_STATIONARY_SEGMENT_S = 10.0
+MIN_MOVING_SPEED = 4.0  # Analysis pixels per second.
 
 SIMPLIFIER_DTYPE = np.dtype(
     [
@@ -33,12 +34,12 @@ SIMPLIFIER_DTYPE = np.dtype(
 )
 
 
-@kernel
+@inline_kernel
 def _get_center(box: Array, axis: int) -> float:
     return float(box["y"] + box["height"] / 2 if axis else box["x"] + box["width"] / 2)
 
 
-@kernel
+@inline_kernel
 def _update_regions(state: Array, lines: Array, edges: Array, offsets: Array) -> bool:
     """Return whether the latest point cleared a line or changed zones; a vertex there makes the count prompt."""
     point, line_sides, zone_memberships = state["point"], state["line_sides"], 0
@@ -54,18 +55,20 @@ def _update_regions(state: Array, lines: Array, edges: Array, offsets: Array) ->
     return bool(is_changed)
 
 
-@kernel
+@inline_kernel
 def _start_segment(state: Array, point: Array, min_tolerance: float) -> None:
-    has_moved = False
+    has_moved, duration_s = False, min(point["timestamp"] - state["anchor_timestamp"], 1.0)
     for axis in range(2):
-        has_moved |= abs(_get_center(point, axis) - state["anchor"][axis]) > 2 * min_tolerance
+        has_moved |= (
+            abs(_get_center(point, axis) - state["anchor"][axis]) > MIN_MOVING_SPEED * min_tolerance * duration_s
+        )
         state["anchor"][axis] = _get_center(point, axis)
         state["min_velocity"][axis], state["max_velocity"][axis] = -np.inf, np.inf
     state["anchor_timestamp"] = point["timestamp"]
     state["max_duration_s"] = MAX_MOVING_SEGMENT_S if has_moved else MAX_STATIONARY_SEGMENT_S
 
 
-@kernel
+@inline_kernel
 def _extend_segment(state: Array, min_tolerance: float) -> bool:
     """Narrow the feasible velocities by the latest point, and return whether the segment can end there."""
     point = state["point"]

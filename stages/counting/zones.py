@@ -5,7 +5,7 @@ import numpy as np
 from stages.counting.layout import is_in_zone
 from stages.counting.records import TrajectoryPoint, ZoneEntry
 from stages.frame import Array
-from stages.jit import kernel
+from stages.jit import inline_kernel, kernel
 from stages.records import get_record_dtype
 
 ZONE_STATE_DTYPE = np.dtype(
@@ -20,7 +20,7 @@ ZONE_STATE_DTYPE = np.dtype(
 )
 
 
-@kernel
+@inline_kernel
 def _intersect_boundary(edges: Array, start: int, stop: int, previous: Array, vertex: Array) -> tuple[float, float]:
     """Return the first and last fraction of the segment at which it meets the polygon, or (inf, -inf)."""
     x, y = previous["x"] + previous["width"] / 2, previous["y"] + previous["height"] / 2

@@ -20,7 +20,7 @@ def run_command(
         typer.Option("--config", metavar="FILE", help="Recount the stored trajectories with this config's lines."),
     ] = None,
     interval: Annotated[str, typer.Option(metavar="DURATION", help="Length of an interval.")] = "15m",
-    format_name: Annotated[
+    format_option: Annotated[
         Literal["csv", "utdf", "xlsx", "html"] | None,
         typer.Option("--format", case_sensitive=False, help="By default the suffix of --output, or else csv."),
     ] = None,
@@ -37,7 +37,7 @@ def run_command(
     ] = None,
 ) -> None:
     """Report counts per interval, turning movements, peak hours and speeds."""
-    format_name = format_name or infer_format(output_path)
+    format_name = format_option or infer_format(output_path)
     if format_name == "xlsx" and output_path is None and sys.stdout.isatty():
         raise UserError("XLSX is binary; give a file with --output")
     options = ReportOptions(config_path, interval, camera_names or [], start, end, timezone)

@@ -25,7 +25,7 @@ class _Axes:
     def __init__(self, intervals: Intervals, maximum: float) -> None:
         self._intervals = intervals
         magnitude = 10 ** math.floor(math.log10(max(maximum / 5, 1)))
-        self._step = magnitude * next(factor for factor in (1, 2, 5, 10) if 5 * factor * magnitude >= maximum)
+        self._step: int = magnitude * next(factor for factor in (1, 2, 5, 10) if 5 * factor * magnitude >= maximum)
         self._tick_count = max(math.ceil(maximum / self._step), 1)
         self.column_width = min((WIDTH - LEFT) / len(intervals), MAX_COLUMN_WIDTH)
 

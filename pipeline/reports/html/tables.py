@@ -45,7 +45,7 @@ def _create_interval_rows(table: Table, classes: list[str]) -> list[Template]:
     for heading, day_rows in groupby(table.rows, lambda row: f"{row[0]:%A %Y-%m-%d, UTC%:z}"):
         rows.append(t'<tr class="day"><td colspan="{column_count}">{heading}</td></tr>')
         for is_missing, run in groupby(day_rows, lambda row: not any(row[1:])):
-            run_rows = [[format_clock_time(time), *values] for time, *values in run]
+            run_rows: list[list[Any]] = [[format_clock_time(time), *values] for time, *values in run]
             if is_missing:
                 text = f"No video in {len(run_rows)} interval{'s' * (len(run_rows) > 1)} from {run_rows[0][0]}"
                 rows.append(t'<tr class="incomplete"><td colspan="{column_count}" class="text">{text}</td></tr>')

@@ -18,6 +18,7 @@ def intersect_box(origins, directions):
 
 def test_depths_and_shadow_match_ray_casting():
     viewpoint = Viewpoint(3, *SIZE)
+    viewpoint.sun = np.array([0.6, -0.48, 0.64])
     columns, rows = np.meshgrid(np.arange(SIZE[0]) + 0.5, np.arange(SIZE[1]) + 0.5)
     rays = np.dstack([columns, rows, np.ones_like(rows)]) @ np.linalg.inv(viewpoint.projection[:, :3]).T
     ground_points = viewpoint.position - rays * (viewpoint.position[2] / rays[..., 2:])

@@ -80,7 +80,7 @@ def test_simulate_writes_a_recording_that_run_counts(tmp_path):
     expected = json.loads((tmp_path / "truth.json").read_text())["movements"]
     rows = [row for row in export_rows("movements", tmp_path / "output") if row["movement"] in expected]
     assert len(rows) >= sum(expected.values()) / 2 > 0
-    assert all(row["speed_mps"] > 0 for row in rows)
+    assert all(row["speed"] > 0 for row in rows)
 
 
 def test_simulate_keeps_a_config_that_it_did_not_write(tmp_path):

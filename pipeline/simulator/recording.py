@@ -72,17 +72,8 @@ def write_recording(
 
         def write_boxes(frame: SimulatedFrame) -> SimulatedFrame:
             for agent_id, _, *box in frame.boxes:
-                print(
-                    frame.frame_index + 1,
-                    agent_id,
-                    *(f"{value:.1f}" for value in box),
-                    1,
-                    -1,
-                    -1,
-                    -1,
-                    sep=",",
-                    file=tracks,
-                )
+                box_text = ",".join(f"{value:.1f}" for value in box)
+                tracks.write(f"{frame.frame_index + 1},{agent_id},{box_text},1,-1,-1,-1\n")
             return frame
 
         encode_frames(container, simulation, map(write_boxes, frames))

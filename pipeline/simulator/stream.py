@@ -35,6 +35,11 @@ class _CameraServer(HTTPServer):
         self.simulation = simulation
         self.frames = simulation.render_frames()
 
+    def serve_frames(self) -> None:
+        """Render a frame first, so that the renderer compiles while the pipeline does."""
+        next(self.frames)
+        self.serve_forever()
+
 
 class _StreamHandler(BaseHTTPRequestHandler):
     server: _CameraServer
@@ -58,7 +63,7 @@ def _serve_until_parent_exits(server: _CameraServer) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The pipeline stops first, so it sees no lost camera.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     cv2.setNumThreads(1)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
+    threading.Thread(target=server.serve_frames, daemon=True).start()
     parent = multiprocessing.parent_process()
     assert parent is not None
     parent.join()

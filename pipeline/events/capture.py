@@ -22,7 +22,7 @@ IMAGE_PLANE_NAMES = ("luma", "chroma_u", "chroma_v")
 
 def _copy_frame(frame: Frame) -> Frame:
     planes = {name: frame.planes[name].copy() for name in IMAGE_PLANE_NAMES}
-    records = {name: frame.records[name] for name in ("Track", "DetectedObject") if name in frame.records}
+    records = {name: array for name, array in frame.records.items() if name in ("Track", "DetectedObject")}
     return Frame(frame.index, frame.timestamp, planes, records)
 
 

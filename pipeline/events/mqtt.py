@@ -68,7 +68,7 @@ class MqttPublisher:
 
     def set_cameras(self, cameras: Sequence[CameraConfig]) -> None:
         """Add the sensors of `cameras`, keeping known states, and remove all other sensors from the broker."""
-        states, discovery, availability = {}, {}, {}
+        states, discovery, availability = (dict[str, str]() for _ in range(3))
         with self._lock:
             for camera in cameras:
                 for sensor in list_sensors(camera):

@@ -116,8 +116,9 @@ class EventService:
         if self._mqtt:
             state = "ON" if event.end_timestamp is None else "OFF"
             self._mqtt.set_state(event.camera, get_event_subtopic(event.kind, event.zone), state)
-        for sender in filter(None, (self._mqtt, self._webhook)):
-            sender.send_message(create_event_message(event))
+        for sender in (self._mqtt, self._webhook):
+            if sender:
+                sender.send_message(create_event_message(event))
 
     def _end_interrupted_events(self) -> None:
         """End the events that a killed process left open, at the end of the video that it had analyzed."""

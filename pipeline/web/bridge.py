@@ -4,10 +4,11 @@ import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
 from typing import Any, Literal, Self
+lazy import asyncio
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from stages.frame import Array, Frame, FrameGeometry
 SOCKET_NAME = "bridge"
 FRAME_TIMEOUT_S = 1.5
 REPLY_TIMEOUT_S = 5.0
+READ_BUFFER_BYTES = 1 << 20
 
 
 class BridgeRequest(msgspec.Struct):
@@ -123,15 +125,16 @@ class BridgeServer:
         self._server.server_close()
 
 
-def send_request(runtime_directory: Path, request: BridgeRequest, reply_type: Any) -> Any:
+async def send_request(runtime_directory: Path, request: BridgeRequest, reply_type: Any) -> Any:
     """Return the aggregator's reply. Raises ConnectionError while the aggregator is down or does not answer."""
     try:
-        with socket.socket(socket.AF_UNIX) as connection:
-            connection.settimeout(REPLY_TIMEOUT_S)
-            connection.connect(str(runtime_directory / SOCKET_NAME))
-            connection.sendall(msgspec.msgpack.encode(request))
-            connection.shutdown(socket.SHUT_WR)
-            with connection.makefile("rb") as reply:
-                return msgspec.msgpack.decode(reply.read(), type=reply_type)
+        async with asyncio.timeout(REPLY_TIMEOUT_S):
+            reader, writer = await asyncio.open_unix_connection(
+                runtime_directory / SOCKET_NAME, limit=READ_BUFFER_BYTES
+            )
+            with closing(writer):
+                writer.write(msgspec.msgpack.encode(request))
+                writer.write_eof()
+                return msgspec.msgpack.decode(await reader.read(), type=reply_type)
     except (OSError, msgspec.DecodeError) as error:
         raise ConnectionError("the aggregator does not answer") from error

@@ -39,7 +39,7 @@ class LazyConsole:
 async def _ask_aggregator(context: WebContext, request: BridgeRequest, reply_without_pipeline: Any) -> Any:
     if context.runtime_directory is None:
         return reply_without_pipeline
-    return await asyncio.to_thread(send_request, context.runtime_directory, request, Any)
+    return await send_request(context.runtime_directory, request, Any)
 
 
 async def get_metrics(context: WebContext, _: Request) -> Response:

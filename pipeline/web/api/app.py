@@ -23,7 +23,7 @@ SERVER_PATHS = {
 }
 
 
-def report_error(_: Request, error: Exception) -> JSONResponse:
+async def report_error(_: Request, error: Exception) -> JSONResponse:
     status = next(status for error_type, status in ERROR_STATUSES.items() if isinstance(error, error_type))
     return JSONResponse({"detail": str(error)}, status)
 

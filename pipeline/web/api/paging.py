@@ -20,8 +20,11 @@ class TimeRange(BaseModel):
 
     def get_utc_times(self, camera: StoredCamera | None) -> tuple[float, float]:
         zone = ZoneInfo(camera.timezone if camera else "UTC")
-        start, end = (time and time.replace(tzinfo=time.tzinfo or zone).timestamp() for time in (self.start, self.end))
-        return -math.inf if start is None else start, math.inf if end is None else end
+
+        def get_utc_time(time: datetime | None, default: float) -> float:
+            return default if time is None else time.replace(tzinfo=time.tzinfo or zone).timestamp()
+
+        return get_utc_time(self.start, -math.inf), get_utc_time(self.end, math.inf)
 
 
 class PageQuery(TimeRange):

@@ -73,11 +73,7 @@ class Preview:
         return msgspec.json.encode(content)
 
 
-def _render_preview(runtime_directory: Path | None, name: str, query: PreviewQuery) -> Preview:
-    request = BridgeRequest("frame", name, list(LAYER_PLANES[query.layer]))
-    packed = runtime_directory and send_request(runtime_directory, request, PackedFrame | None)
-    if packed is None:
-        raise HTTPException(404, f"no running camera {name!r} delivers frames")
+def _render_preview(packed: PackedFrame, query: PreviewQuery) -> Preview:
     frame, (height, width) = packed.to_frame(), packed.geometry.shape
     size = (query.width, max(height * query.width // width, 1)) if query.width and query.width < width else None
     return Preview(packed, frame, encode_jpeg(render_layer(query.layer, frame, packed.geometry, size)))
@@ -88,11 +84,19 @@ class PreviewCache:
         self._runtime_directory = runtime_directory
         self._tasks: dict[tuple[str, PreviewQuery], asyncio.Task[Preview]] = {}
 
+    async def _create_preview(self, name: str, query: PreviewQuery) -> Preview:
+        request = BridgeRequest("frame", name, list(LAYER_PLANES[query.layer]))
+        directory = self._runtime_directory
+        packed = await send_request(directory, request, PackedFrame | None) if directory else None
+        if packed is None:
+            raise HTTPException(404, f"no running camera {name!r} delivers frames")
+        return await asyncio.to_thread(_render_preview, packed, query)
+
     async def get_preview(self, name: str, query: PreviewQuery) -> Preview:
         key = name, query
         if key not in self._tasks:
             loop, expiry_time = asyncio.get_running_loop(), time.monotonic() + MIN_PERIOD_S
-            task = loop.create_task(asyncio.to_thread(_render_preview, self._runtime_directory, name, query))
+            task = loop.create_task(self._create_preview(name, query))
             task.add_done_callback(lambda _: loop.call_later(expiry_time - time.monotonic(), self._tasks.pop, key))
             self._tasks[key] = task
         return await asyncio.shield(self._tasks[key])

@@ -1,6 +1,6 @@
 // Thumbnails of crossings and events. Each opens a dialog with what is needed to find it in the video.
 
-import { fetchJson, getApiUrl, startPolling } from "../lib/api.js";
+import { fetchJson, getApiUrl, startQueryPolling } from "../lib/api.js";
 import { createButton, createElement, createHint, setChildren } from "../lib/dom.js";
 import { capitalizeText, formatDate, formatDateTime, formatDuration, formatOffset, formatSecond } from "../lib/format.js";
 import { site } from "../lib/site.js";
@@ -107,6 +107,6 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
     }
   }
 
-  startPolling(() => isPaging || (isLoaded && !site.isRunning) || loadPage(null), REFRESH_PERIOD_MS, signal);
+  startQueryPolling(() => isPaging || (isLoaded && !site.isRunning) || loadPage(null), REFRESH_PERIOD_MS, signal);
   return createElement("div.stack", {}, hint, grid, moreButton);
 }

@@ -32,9 +32,10 @@ export async function fetchJson(url, options) {
 
 /**
  * Calls `task` every `periodMs` while the tab is visible, until `signal` aborts. A call starts only after the previous
- * one has finished, so a slow connection lowers the rate and nothing queues.
+ * one has finished, so a slow connection lowers the rate and nothing queues. After a slow call the pause is at least
+ * `pauseFactor` times its duration.
  */
-export async function startPolling(task, periodMs, signal) {
+export async function startPolling(task, periodMs, signal, pauseFactor = 0) {
   while (!signal.aborted) {
     let delayMs = periodMs;
     const startTime = performance.now();
@@ -44,6 +45,12 @@ export async function startPolling(task, periodMs, signal) {
       if (!signal.aborted) console.warn(error);
       delayMs = Math.max(periodMs, 1000);
     }
-    await new Promise((resolve) => setTimeout(resolve, delayMs - (performance.now() - startTime)));
+    const elapsedMs = performance.now() - startTime;
+    await new Promise((resolve) => setTimeout(resolve, Math.max(delayMs - elapsedMs, pauseFactor * elapsedMs)));
   }
+}
+
+/** Polls a database query, which then keeps the server busy for at most a fifth of the time, however large it is. */
+export function startQueryPolling(task, periodMs, signal) {
+  return startPolling(task, periodMs, signal, 4);
 }

@@ -1,6 +1,6 @@
 // Loads a camera's counts, and keeps them current while the camera runs.
 
-import { fetchJson, getCameraUrl, getPageUrl, startPolling } from "./api.js";
+import { fetchJson, getCameraUrl, getPageUrl, startQueryPolling } from "./api.js";
 import { createElement, setChildren } from "./dom.js";
 import { site } from "./site.js";
 
@@ -34,5 +34,5 @@ export function observeCounts(camera, getQuery, element, renderCounts, { periodM
       if (!previousText) setChildren(element, createElement("p.notice.error", {}, error.message));
     }
   }
-  startPolling(updateCounts, periodMs, signal);
+  startQueryPolling(updateCounts, periodMs, signal);
 }

@@ -13,11 +13,14 @@ lazy from pipeline.simulator.recording import format_config
 lazy from pipeline.simulator.simulation import Simulation
 lazy from pipeline.simulator.stream import serve_simulation
 
+DEFAULT_SEED = 5  # Vehicles cross from the first second on.
 CONNECT_TIMEOUT_S = 120  # The first start compiles the renderer before it sends a frame.
 
 
 def run_command(
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Sets the traffic, viewpoint and light.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Sets the traffic, viewpoint and light.")
+    ] = DEFAULT_SEED,
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="DIR", help="Keep the results here. By default they are deleted."),
@@ -36,4 +39,9 @@ def run_command(
     with serve_simulation(simulation) as url, tempfile.TemporaryDirectory(prefix="liac-demo-") as directory:
         config_path = Path(directory, "config.toml")
         config_path.write_text(format_config(simulation, source=url, timeout_s=CONNECT_TIMEOUT_S))
-        run.run_command(config_path=config_path, overrides=overrides, output=output or directory, listen=listen)
+        try:
+            run.run_command(config_path=config_path, overrides=overrides, output=output or directory, listen=listen)
+        except typer.Exit:
+            if not output:
+                typer.echo("That directory was temporary. To keep the results: liac demo --output DIR")
+            raise

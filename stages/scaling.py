@@ -36,49 +36,52 @@ def _reduce_row(sums: Array, count: int, scale: int, gain: np.float32, offset: n
         row[x] = _round_to_byte(np.float32(total) * gain + offset)
 
 
-@internal_kernel
-def _sum_rows(rows: Array, top: int, row_count: int, width: int, sums: Array) -> None:
-    """Sum columns over `row_count` rows, of which 257 fit in uint16."""
-    first, last = rows[top], rows[top + row_count - 1]
-    if row_count == 1:
-        for x in range(width):
-            sums[x] = first[x]
-        return
+@inline_kernel
+def _sum_rows(rows: Array, width: int, sums: Array) -> None:
+    """Sum the columns of `rows`. Up to 257 rows fit in uint16."""
+    first, last = rows[0], rows[-1]
+    last_mask = np.uint8(255 if len(rows) > 1 else 0)
     for x in range(width):
-        sums[x] = np.uint16(np.uint16(first[x]) + last[x])
-    for y in range(top + 1, top + row_count - 1):
+        sums[x] = np.uint16(np.uint16(first[x]) + (last[x] & last_mask))
+    for y in range(1, len(rows) - 1):
         row = rows[y]
         for x in range(width):
             sums[x] = np.uint16(sums[x] + row[x])
 
 
+@internal_kernel
+def _reduce_blocks(rows: Array, width: int, scale: int, gain: float, offset: float, sums: Array, row: Array) -> None:
+    """Write into `row` the scaled mean of each block that is `scale` wide and as high as `rows`."""
+    count, remainder = width // scale, width % scale
+    gain32, offset32 = np.float32(gain / (len(rows) * scale)), np.float32(offset)
+    if scale == 1:
+        _reduce_row(rows[0], count, 1, gain32, offset32, row)
+        return
+    _sum_rows(rows, width, sums)
+    # A constant scale lets LLVM vectorize the row. These are the scales of common sizes from 360p to 4K.
+    if scale == 2:
+        _reduce_row(sums, count, 2, gain32, offset32, row)
+    elif scale == 3:
+        _reduce_row(sums, count, 3, gain32, offset32, row)
+    elif scale == 4:
+        _reduce_row(sums, count, 4, gain32, offset32, row)
+    elif scale == 6:
+        _reduce_row(sums, count, 6, gain32, offset32, row)
+    elif scale == 8:
+        _reduce_row(sums, count, 8, gain32, offset32, row)
+    else:
+        _reduce_row(sums, count, scale, gain32, offset32, row)
+    if remainder:
+        total = 0
+        for x in range(count * scale, width):
+            total += sums[x]
+        row[count] = _round_to_byte(np.float32(total * gain / (len(rows) * remainder) + offset))
+
+
 @kernel
 def _reduce_plane(rows: Array, width: int, scale: int, gain: float, offset: float, sums: Array, plane: Array) -> None:
-    count, remainder = width // scale, width % scale
-    offset32 = np.float32(offset)
-    for y in range(plane.shape[0]):
-        row, row_count = plane[y], min(scale, rows.shape[0] - y * scale)
-        gain32 = np.float32(gain / (row_count * scale))
-        if scale == 1:
-            _reduce_row(rows[y], count, 1, gain32, offset32, row)
-            continue
-        _sum_rows(rows, y * scale, row_count, width, sums)
-        # A constant scale lets LLVM vectorize the row: these reduce 720p, 1080p, 1440p and 4K to 640 pixels.
-        if scale == 2:
-            _reduce_row(sums, count, 2, gain32, offset32, row)
-        elif scale == 3:
-            _reduce_row(sums, count, 3, gain32, offset32, row)
-        elif scale == 4:
-            _reduce_row(sums, count, 4, gain32, offset32, row)
-        elif scale == 6:
-            _reduce_row(sums, count, 6, gain32, offset32, row)
-        else:
-            _reduce_row(sums, count, scale, gain32, offset32, row)
-        if remainder:
-            total = 0
-            for x in range(count * scale, width):
-                total += sums[x]
-            row[count] = _round_to_byte(np.float32(total * gain / (row_count * remainder) + offset))
+    for y in range(len(plane)):
+        _reduce_blocks(rows[y * scale : (y + 1) * scale], width, scale, gain, offset, sums, plane[y])
 
 
 def _get_read_only_view(array: Array) -> Array:
@@ -98,44 +101,27 @@ def reduce_plane(rows: Array, width: int, scale: int, value_range: ValueRange, p
         _reduce_plane(_get_read_only_view(rows), width, scale, *value_range, np.empty(width, np.uint16), plane)
 
 
-@inline_kernel
-def _reduce_bgr_row(sums: Array, count: int, scale: int, row_count: int, row: Array) -> None:
-    gain = np.float32(1 / (row_count * scale))
-    for x in range(count):
-        for channel in range(3):
-            total = np.int32(0)
-            for column in range(scale):
-                total = np.int32(total + sums[3 * (x * scale + column) + channel])
-            row[3 * x + channel] = np.uint8(np.int32(np.float32(total) * gain + np.float32(0.5)))
-
-
-@kernel
-def _reduce_bgr(rows: Array, scale: int, sums: Array, reduced_rows: Array) -> None:
-    """Write the mean of each `scale` × `scale` block of interleaved BGR `rows`."""
-    count, remainder = rows.shape[1] // 3 // scale, rows.shape[1] // 3 % scale
-    for y in range(reduced_rows.shape[0]):
-        row, row_count = reduced_rows[y], min(scale, rows.shape[0] - y * scale)
-        _sum_rows(rows, y * scale, row_count, rows.shape[1], sums)
-        if scale == 2:
-            _reduce_bgr_row(sums, count, 2, row_count, row)
-        elif scale == 3:
-            _reduce_bgr_row(sums, count, 3, row_count, row)
-        elif scale == 4:
-            _reduce_bgr_row(sums, count, 4, row_count, row)
-        elif scale == 6:
-            _reduce_bgr_row(sums, count, 6, row_count, row)
-        else:
-            _reduce_bgr_row(sums, count, scale, row_count, row)
-        if remainder:
-            _reduce_bgr_row(sums[3 * count * scale :], 1, remainder, row_count, row[3 * count :])
+@internal_kernel
+def _split_row(row: Array, blue: Array, green: Array, red: Array) -> None:
+    for x in range(row.size // 3):  # On its own, this loop compiles to byte shuffles.
+        blue[x], green[x], red[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
 
 
 @internal_kernel
-def _convert_luma_row(row: Array, blue: Array, green: Array, red: Array, luma: Array) -> None:
-    """Split a BGR `row` into channels of even length, and write its luma with the weights of OpenCV's BGR2GRAY."""
-    for x in range(luma.size):  # On its own, this loop compiles to byte shuffles.
-        blue[x], green[x], red[x] = row[3 * x], row[3 * x + 1], row[3 * x + 2]
-    blue[-1], green[-1], red[-1] = row[-3], row[-2], row[-1]
+def _reduce_bgr_blocks(rows: Array, scale: int, split_rows: Array, sums: Array, channels: Array) -> None:
+    """Write into the three rows of `channels` the mean B, G and R of each block that is as high as `rows`."""
+    if scale == 1:
+        _split_row(rows[0], channels[0], channels[1], channels[2])
+        return
+    for y in range(len(rows)):
+        _split_row(rows[y], split_rows[0, y], split_rows[1, y], split_rows[2, y])
+    for channel in range(3):
+        _reduce_blocks(split_rows[channel][: len(rows)], sums.size, scale, 1.0, 0.0, sums, channels[channel])
+
+
+@internal_kernel
+def _convert_luma_row(blue: Array, green: Array, red: Array, luma: Array) -> None:
+    """Write luma with the fixed-point weights of OpenCV's BGR2GRAY."""
     for x in range(luma.size):
         total = np.int32(blue[x] * 3735) + np.int32(green[x] * 19235) + np.int32(red[x] * 9798)
         luma[x] = np.uint8(np.int32(total + 2**14) >> 15)
@@ -159,11 +145,16 @@ def _convert_chroma_row(pairs: Array, u_row: Array, v_row: Array) -> None:
 
 
 @kernel
-def _convert_bgr(rows: Array, channels: Array, pairs: Array, luma: Array, chroma_u: Array, chroma_v: Array) -> None:
-    """`channels` is scratch space for the B, G and R of two rows, and `pairs` is its uint16 view."""
-    for y in range(2 * chroma_u.shape[0]):
-        source_y, first = min(y, rows.shape[0] - 1), 3 * (y % 2)
-        _convert_luma_row(rows[source_y], channels[first], channels[first + 1], channels[first + 2], luma[source_y])
+def _convert_bgr(rows: Array, scale: int, scratch: tuple[Array, ...], planes: tuple[Array, ...]) -> None:
+    split_rows, sums, channels, pairs = scratch
+    luma, chroma_u, chroma_v = planes
+    for y in range(2 * len(chroma_u)):  # An odd height repeats the last row, and an odd width the last column.
+        luma_y, first = min(y, len(luma) - 1), 3 * (y % 2)
+        block_rows = rows[luma_y * scale : (luma_y + 1) * scale]
+        _reduce_bgr_blocks(block_rows, scale, split_rows, sums, channels[first : first + 3])
+        _convert_luma_row(channels[first], channels[first + 1], channels[first + 2], luma[luma_y])
+        for channel in range(first, first + 3):
+            channels[channel, -1] = channels[channel, luma.shape[1] - 1]
         if y % 2:
             _convert_chroma_row(pairs, chroma_u[y // 2], chroma_v[y // 2])
 
@@ -178,13 +169,10 @@ def write_image_planes(image: Array, geometry: FrameGeometry, planes: dict[str, 
         return
     if (width, height, image.shape[2]) != (geometry.source_width, geometry.source_height, 3):
         raise ValueError(f"image has the shape {image.shape}, for {geometry}")
+    pairs = np.empty((6, geometry.chroma_shape[1]), np.uint16)  # B, G and R of two rows, two pixels in each element.
+    scratch = np.empty((3, geometry.scale, width), np.uint8), np.empty(width, np.uint16), pairs.view(np.uint8), pairs
     rows = _get_read_only_view(image).reshape(height, -1)
-    if geometry.scale > 1:
-        reduced_rows = np.empty((geometry.shape[0], 3 * geometry.shape[1]), np.uint8)
-        _reduce_bgr(rows, geometry.scale, np.empty(3 * width, np.uint16), reduced_rows)
-        rows = _get_read_only_view(reduced_rows)
-    pairs = np.empty((6, geometry.chroma_shape[1]), np.uint16)
-    _convert_bgr(rows, pairs.view(np.uint8), pairs, planes["luma"], planes["chroma_u"], planes["chroma_v"])
+    _convert_bgr(rows, geometry.scale, scratch, (planes["luma"], planes["chroma_u"], planes["chroma_v"]))
 
 
 def upscale_mask(mask: Array, geometry: FrameGeometry) -> Array:

@@ -8,7 +8,7 @@ from stages.frame import FrameGeometry
 from stages.scaling import CHROMA_RANGE, FULL_RANGE, LUMA_RANGE, reduce_plane, upscale_mask, write_image_planes
 
 SIDES = st.integers(1, 150)
-SCALES = pytest.mark.parametrize("scale", range(1, 8))
+SCALES = pytest.mark.parametrize("scale", range(1, 10))
 
 
 def create_noise(*shape):

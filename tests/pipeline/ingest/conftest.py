@@ -1,6 +1,7 @@
 import av
 import pytest
 
+from tests.support.cameras import RtspCamera
 from tests.support.recordings import X264, run_ffmpeg, write_baseline
 
 FAST_X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none:keyint=10"
@@ -83,3 +84,16 @@ def variant_paths(baseline_path, tmp_path_factory):
     split_options = "-c copy -f segment -segment_times 3,7 -segment_start_number 9 -reset_timestamps 1"
     run_ffmpeg(split_options, directory / "split" / "part%d.mp4", baseline_path)
     return {path.name: path for path in sorted(directory.iterdir())}
+
+
+@pytest.fixture(scope="package")
+def dense_path(baseline_path, tmp_path_factory):
+    """The baseline with frequent key frames, so that a connection starts quickly."""
+    options = "-c:v libx264 -preset ultrafast -g 2"
+    return run_ffmpeg(options, tmp_path_factory.mktemp("dense") / "dense.mp4", baseline_path)
+
+
+@pytest.fixture(scope="module")
+def rtsp_camera(dense_path):
+    with RtspCamera(dense_path.parent, dense_path) as camera:
+        yield camera

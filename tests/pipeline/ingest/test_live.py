@@ -42,19 +42,6 @@ def get_probe_error(source, **keys):
     return str(error.value)
 
 
-@pytest.fixture(scope="module")
-def dense_path(baseline_path, tmp_path_factory):
-    """The baseline with frequent key frames, so that a connection starts quickly."""
-    options = "-c:v libx264 -preset ultrafast -g 2"
-    return run_ffmpeg(options, tmp_path_factory.mktemp("dense") / "dense.mp4", baseline_path)
-
-
-@pytest.fixture(scope="module")
-def rtsp_camera(dense_path):
-    with RtspCamera(dense_path.parent, dense_path) as camera:
-        yield camera
-
-
 @pytest.mark.parametrize("transport", ["tcp", "udp"])
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_rtsp_codecs_and_transports(dense_path, variant_paths, tmp_path, codec, transport):

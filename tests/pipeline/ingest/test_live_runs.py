@@ -10,9 +10,14 @@ import pytest
 from pipeline.store.database import DATABASE_NAME
 from tests.support.cameras import ENCODED_PASSWORD, PASSWORD, USERNAME, RtspCamera, serve_mjpeg
 from tests.support.recordings import CENTER_LINE, run_ffmpeg
-from tests.support.runs import Run, export_rows, run_liac, wait_until
+from tests.support.runs import PROJECT_DIRECTORY, Run, export_rows, run_liac, wait_until
 
-FAKETIME_LIBRARY = next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"), None)
+# A sitecustomize module that adds the seconds in the file `offset` to the wall clock of every process.
+STEPPED_CLOCK = """
+import pathlib, time
+offset_path, get_real_time = pathlib.Path(__file__).with_name("offset"), time.time
+time.time = lambda: get_real_time() + float(offset_path.read_text())
+"""
 CALIBRATION = "{image_points=[[0,0],[1,0],[1,1],[0,1]], ground_points=[[0,0],[32,0],[32,18],[0,18]]}"
 
 
@@ -106,14 +111,13 @@ def test_a_password_on_the_command_line_leaves_the_process_table(rtsp_camera, tm
             assert ENCODED_PASSWORD not in Path(f"/proc/{process_id}/cmdline").read_text()
 
 
-@pytest.mark.skipif(FAKETIME_LIBRARY is None, reason="libfaketime is not installed")
 def test_steps_of_the_wall_clock_change_no_count_or_speed(baseline_path, tmp_path):
     """The box crosses every 4 s at 12 m/s, and the clock steps when it enters."""
     options = "-vf trim=3:11,setpts=(PTS-STARTPTS)/2 -r 20 -preset ultrafast -g 2"
     clip_path, offset_path = run_ffmpeg(options, tmp_path / "fast.mp4", baseline_path), tmp_path / "offset"
     offset_path.write_text("+0")
-    environment = {"LD_PRELOAD": str(FAKETIME_LIBRARY), "FAKETIME_TIMESTAMP_FILE": str(offset_path)}
-    environment |= {"FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+    (tmp_path / "sitecustomize.py").write_text(STEPPED_CLOCK)
+    environment = {"PYTHONPATH": f"{PROJECT_DIRECTORY}:{tmp_path}"}
     options = ["--line", CENTER_LINE, f"--set=camera.0.calibration={CALIBRATION}", "-o", tmp_path / "output"]
     with (
         RtspCamera(tmp_path, clip_path) as camera,

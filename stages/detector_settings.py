@@ -24,7 +24,7 @@ class LayerParameters(NamedTuple):
 
 
 MODEL_DEFAULTS = {
-    "adaptive": LayerParameters(4, 96, 32, 0, 0, 110, 6),
+    "adaptive": LayerParameters(6, 128, 16, 0, 0, 110, 6),
     "published": LayerParameters(8, 64, 32, 100, 150, 200, 8),
 }
 

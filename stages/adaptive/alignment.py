@@ -156,9 +156,7 @@ def align_frame(
             compute_tile_costs(chroma, chroma_rows, (margin + shift[0]) // 2, shift[1] // 2, expected, chroma_costs)
             for tile in range(costs.size):
                 costs[tile] += chroma_costs[tile]
-        is_changed = detect_scene_change(
-            costs, usual_costs, min(1.0, max(interval / CHANGE_HISTORY_S, 1 / frame_count))
-        )
+        is_changed = detect_scene_change(costs, usual_costs, min(1.0, interval / CHANGE_HISTORY_S))
     if is_changed or frame_count == 0:
         gain, frame_count, shift[0], shift[1] = 1.0, 0, 0, 0
 

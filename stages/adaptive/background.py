@@ -9,11 +9,12 @@ from stages.adaptive.samples import SAMPLE_COUNT, allocate_samples, summarize_sa
 from stages.adaptive.tuning import pack_tuning
 from stages.adaptive import tuning as TuningModule
 from stages.frame import BACKGROUND, FOREGROUND, FROZEN, GHOST, Array, FrameGeometry
-from stages.jit import fast_kernel, kernel
+from stages.jit import kernel
 from stages.saturation import add_saturating, compute_distance, scale_fraction
 
 STRIP_HEIGHT = 8  # Rows that are updated together, as one flat vector.
 GHOST_SLOT_COUNT = 3  # Samples replaced per pass under a ghost: the median changes after three passes.
+RESTLESS = 4  # The label of a FOREGROUND pixel whose band just changed.
 MEDIAN, TOLERANCE = range(2)  # Planes of a model.
 
 
@@ -25,6 +26,7 @@ class Schedule(NamedTuple):
     background_count: int
     foreground_count: int
     ghost_count: int
+    restless_count: int
 
 
 @kernel
@@ -57,27 +59,37 @@ def update_strip(
         scratch[3],
         scratch[4],
     )
-    counts = np.uint8(schedule.background_count), np.uint8(schedule.foreground_count), np.uint8(schedule.ghost_count)
+    counts = np.uint8(schedule[2]), np.uint8(schedule[3]), np.uint8(schedule[4]), np.uint8(schedule[5])
     for index in range(bands.size):
         label = labels[index]
         values[index] = bands[index]
         slot_counts[index] = np.uint8(
-            counts[0] * (label == BACKGROUND) | counts[1] * (label == FOREGROUND) | counts[2] * (label == GHOST)
+            counts[0] * (label == BACKGROUND)
+            | counts[1] * (label == FOREGROUND)
+            | counts[2] * (label == GHOST)
+            | counts[3] * (label == RESTLESS)
         )
     write_samples(values, slot_counts, schedule.first_slot, schedule.slot_step, new_medians, samples)
     summarize_samples(samples, new_medians, core_ranges, tail_ranges)
+    maximum = np.uint16(factors[4])
+    youth = 1 + factors[3] / (schedule.first_slot + 2)
     minimum, core_factor, tail_factor = (
         np.uint16(32 * factors[0] + 16),
-        np.uint16(32 * factors[1]),
-        np.uint16(32 * factors[2]),
+        np.uint16(32 * factors[1] * youth),
+        np.uint16(32 * factors[2] * youth**2),
     )
+    # Sixteen samples give a noisy range, so it is pooled with those of two nearby pixels.
+    padded_ranges = np.zeros(core_ranges.size + 4, np.uint8)
+    center_ranges, east_ranges = padded_ranges[2:], padded_ranges[4:]
+    for index in range(core_ranges.size):
+        center_ranges[index] = core_ranges[index]
     for index in range(bands.size):
         medians[index] = new_medians[index]
-        core = np.uint16(core_ranges[index])
+        core = np.uint16(min(np.uint8(63), max(center_ranges[index], min(padded_ranges[index], east_ranges[index]))))
         # A few samples of objects must not widen the tolerance of a steady pixel.
         tail = min(np.uint16(tail_ranges[index]), np.uint16(4 * core + 4))
         tolerance = np.uint16(np.uint16(minimum + core_factor * core + tail_factor * tail) >> np.uint16(5))
-        tolerances[index] = np.uint8(min(tolerance, np.uint16(255)))
+        tolerances[index] = np.uint8(min(tolerance, maximum))
 
 
 @kernel
@@ -96,38 +108,49 @@ def add_edge_tolerance(medians: Array, width: int, start: int, end: int, factor:
         result[index] = add_saturating(result[index], scale_fraction(contrast, fraction))
 
 
-@fast_kernel
-def update_fatigue(stimulus: Array, labels: Array, rate: float, gain: float, average: Array, fatigue: Array) -> None:
-    """Average a flat strip's stimulus outside objects into the charge that fatigue subtracts."""
-    for index in range(stimulus.size):
-        weight = np.float32(rate) if labels[index] == BACKGROUND else np.float32(0)
-        # The offset keeps the average of an idle pixel from decaying into slow denormal numbers.
-        average[index] += (np.float32(stimulus[index]) + np.float32(0.01) - average[index]) * weight
-        fatigue[index] = np.uint8(np.int32(min(average[index] * np.float32(gain), np.float32(255))))
-
-
 @kernel
 def update_strips(
     sources: tuple[Array, ...],
     strips: tuple[int, int],
     slots: tuple[int, ...],
-    fatigue_rate: float,
     tuning: Array,
     state: tuple[Array, ...],
 ) -> None:
     """Update the range `strips` of the model in `state`; `slots` holds the fields of a `Schedule`."""
-    bands, features, stimulus, feedback, shift = sources
-    samples, model, feature_samples, feature_model, mean_stimulus, fatigue = state
+    bands, features, motion, feedback, shift = sources
+    samples, model, feature_samples, feature_model = state
     width, half_width, schedule = bands.shape[1], features.shape[2], Schedule(*slots)
     constants = tuning[0]
-    luma_factors = constants.luma_min_tolerance, constants.luma_core_factor, constants.luma_tail_factor
-    chroma_factors = constants.chroma_min_tolerance, constants.chroma_core_factor, constants.chroma_tail_factor
-    gradient_factors = constants.gradient_min_tolerance, constants.gradient_core_factor, constants.gradient_tail_factor
+    luma_factors = (
+        constants.luma_min_tolerance,
+        constants.luma_core_factor,
+        constants.luma_tail_factor,
+        constants.youth,
+        constants.luma_max_tolerance,
+    )
+    chroma_factors = (
+        constants.chroma_min_tolerance,
+        constants.chroma_core_factor,
+        constants.chroma_tail_factor,
+        constants.youth,
+        constants.chroma_max_tolerance,
+    )
+    gradient_factors = (
+        constants.gradient_min_tolerance,
+        constants.gradient_core_factor,
+        constants.gradient_tail_factor,
+        constants.youth,
+        constants.gradient_max_tolerance,
+    )
     labels, half_labels = np.empty(STRIP_HEIGHT * width, np.uint8), np.empty(STRIP_HEIGHT // 2 * half_width, np.uint8)
     medians, tolerances = model[MEDIAN].ravel(), model[TOLERANCE].ravel()
     for strip in range(strips[0], strips[1]):
         read_labels(feedback, strip * STRIP_HEIGHT, shift[0], shift[1], labels)
         start, end = strip * labels.size, (strip + 1) * labels.size
+        moved = motion.ravel()[start:end]
+        for index in range(moved.size):
+            label = labels[index]
+            labels[index] = np.uint8(label + (RESTLESS - FOREGROUND) * ((label == FOREGROUND) & (moved[index] != 0)))
         update_strip(
             bands.ravel()[start:end],
             labels,
@@ -138,10 +161,7 @@ def update_strips(
             tolerances[start:],
         )
         add_edge_tolerance(medians, width, start, end, constants.edge_factor, tolerances)
-        averages = mean_stimulus.ravel()[start:]
-        update_fatigue(
-            stimulus.ravel()[start:end], labels, fatigue_rate, constants.fatigue_gain, averages, fatigue.ravel()[start:]
-        )
+
         for row in range(STRIP_HEIGHT // 2):
             source, destination = labels[2 * row * width :], half_labels[row * half_width :]
             for column in range(half_width):
@@ -159,13 +179,16 @@ def update_strips(
             )
 
 
-def plan_pass(pass_index: int, samples_foreground: bool) -> Schedule:
-    if pass_index >= SAMPLE_COUNT:
-        return Schedule(pass_index, 1, 1, int(samples_foreground), GHOST_SLOT_COUNT)
+def plan_pass(pass_index: int, foreground_period: int, restless_period: int) -> Schedule:
+    """Return the schedule of a pass; pixels of silhouettes are sampled once in a period of passes."""
     # Until every slot has its own sample, the samples so far share the slots evenly.
-    slot_step = 1 << pass_index.bit_length()
-    count = SAMPLE_COUNT // slot_step
-    return Schedule(pass_index, slot_step, count, count * samples_foreground, count)
+    slot_step = 1 << pass_index.bit_length() if pass_index < SAMPLE_COUNT else 1
+    count = SAMPLE_COUNT // slot_step if pass_index < SAMPLE_COUNT else 1
+    foreground_count, restless_count = (
+        count * (pass_index % period == 0) for period in (foreground_period, restless_period)
+    )
+    ghost_count = count if pass_index < SAMPLE_COUNT else GHOST_SLOT_COUNT
+    return Schedule(pass_index, slot_step, count, foreground_count, ghost_count, restless_count)
 
 
 class BackgroundModel:
@@ -185,8 +208,6 @@ class BackgroundModel:
             "model": np.zeros((2, height, width), np.uint8),
             "feature_samples": allocate_samples(FEATURE_COUNT, self._strip_count, STRIP_HEIGHT // 2 * half_width),
             "feature_model": np.zeros((2, FEATURE_COUNT, *geometry.chroma_shape), np.uint8),
-            "mean_stimulus": np.zeros((height, width), np.float32),
-            "fatigue": np.zeros((height, width), np.uint8),
         }
         self.progress = np.zeros(2)  # Completed passes and seconds since the last reset.
 
@@ -196,10 +217,10 @@ class BackgroundModel:
         self.arrays["model"][MEDIAN] = bands  # The edge tolerance of a strip reads the next strip's medians.
         blank = np.zeros_like(bands)
         sources, strips = (bands, features, blank, blank, np.zeros(2, np.int64)), (0, self._strip_count)
-        update_strips(sources, strips, tuple(plan_pass(0, True)), 1.0, self._tuning, tuple(self.arrays.values()))
+        update_strips(sources, strips, tuple(plan_pass(0, 1, 1)), self._tuning, tuple(self.arrays.values()))
 
     def update(self, sources: tuple[Array, ...], interval: float) -> None:
-        """Continue the sweep for `interval` seconds on (bands, features, stimulus, feedback, shift)."""
+        """Continue the sweep for `interval` seconds on (bands, features, motion, feedback, shift)."""
         constants = self._constants
         passes, age_s = self.progress.tolist()
         period_s = max(interval, min(self._pass_period_s, age_s * constants.bootstrap_growth))
@@ -211,9 +232,9 @@ class BackgroundModel:
         while start < end:
             pass_index, first_strip = divmod(start, self._strip_count)
             end_strip = min(self._strip_count, first_strip + end - start)
-            slots = tuple(plan_pass(pass_index, pass_index % foreground_period == 0))
-            fatigue_rate = min(1.0, max(period_s / constants.fatigue_history_s, 1 / (pass_index + 1)))
-            update_strips(
-                sources, (first_strip, end_strip), slots, fatigue_rate, self._tuning, tuple(self.arrays.values())
+            slots = tuple(
+                plan_pass(pass_index, foreground_period, min(foreground_period, int(constants.restless_period) | 1))
             )
+
+            update_strips(sources, (first_strip, end_strip), slots, self._tuning, tuple(self.arrays.values()))
             start += end_strip - first_strip

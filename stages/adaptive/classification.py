@@ -9,6 +9,7 @@ from stages.jit import inline_kernel, kernel
 # Columns of the evidence table.
 PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA = range(4)
 NEW_EDGES, LOST_EDGES, CONTOUR_MOTION, CONTOUR_LENGTH = range(4, 8)
+COLORED_AREA = 8
 CONTOUR_REACH = 3  # Pixels on each side of the contour between which contrast is measured.
 CELL_SIZE = 8  # Of the grid that remembers recent motion.
 BIRTH_WINDOW_S = 0.35
@@ -22,8 +23,11 @@ def _sample_contour(
     """Count whether the contour at (x, y) is an edge in the frame alone or in the model alone."""
     height, width = bands.shape
     if x - dx >= 0 and x + dx < width and y - dy >= 0 and y + dy < height:
-        frame_contrast = abs(np.int64(bands[y + dy, x + dx]) - np.int64(bands[y - dy, x - dx]))
-        model_contrast = abs(np.int64(background[y + dy, x + dx]) - np.int64(background[y - dy, x - dx]))
+        first, second = float(bands[y - dy, x - dx]), float(bands[y + dy, x + dx])
+        model_first, model_second = float(background[y - dy, x - dx]), float(background[y + dy, x + dx])
+        frame_contrast = abs(second - first)
+        # Light scales an edge's contrast with its brightness.
+        model_contrast = abs(model_second - model_first) * (first + second + 32) / (model_first + model_second + 32)
         evidence[NEW_EDGES] += 2 * frame_contrast > 3 * model_contrast + 2 * min_contrast
         evidence[LOST_EDGES] += 2 * model_contrast > 3 * frame_contrast + 2 * min_contrast
         evidence[CONTOUR_MOTION] += motion[y, x] & 1
@@ -33,27 +37,30 @@ def _sample_contour(
 @kernel
 def gather_evidence(runs: Array, component_count: int, min_contrast: int, planes: tuple[Array, ...]) -> Array:
     """Return the evidence table of the components."""
-    candidates, charge, texture_change, motion, previous_mask, bands, background = planes
-    table, last_row = np.zeros((component_count, 8), np.int64), len(bands) - 1
+    candidates, charge, texture_change, motion, previous_mask, bands, background, contrast = planes
+    table, last_row = np.zeros((component_count, 9), np.int64), len(bands) - 1
     for index in range(len(runs)):
         row, start, end = runs[index, ROW], runs[index, START], runs[index, END]
         evidence = table[runs[index, COMPONENT]]
         charges, moved, known = charge[row, start:end], motion[row, start:], previous_mask[row, start:]
+        colored, colored_area = contrast[row, start:], np.uint16(0)
         peak, moved_area, known_area = np.uint8(0), np.uint16(0), np.uint16(0)
         for column in range(charges.size):
             peak = max(peak, charges[column])
+            colored_area = np.uint16(colored_area + (colored[column] >> 7))
             moved_area = np.uint16(moved_area + (moved[column] & 1))
             known_area = np.uint16(known_area + (known[column] & 1))
         evidence[PEAK_CHARGE] = max(evidence[PEAK_CHARGE], peak)
         evidence[MOVED_AREA] += moved_area
         evidence[KNOWN_AREA] += known_area
+        evidence[COLORED_AREA] += colored_area
         if row % 2 == 0:
             changes, total = texture_change[row // 2, start // 2 : end // 2], np.uint32(0)
             for column in range(changes.size):
                 total = np.uint32(total + changes[column])
             evidence[TEXTURE_CHANGE] += 4 * total
-            _sample_contour(evidence, bands, background, motion, start, row, CONTOUR_REACH, 0, min_contrast)
-            _sample_contour(evidence, bands, background, motion, end - 1, row, CONTOUR_REACH, 0, min_contrast)
+            for column in (np.int64(start), end - 1):
+                _sample_contour(evidence, bands, background, motion, column, row, CONTOUR_REACH, 0, min_contrast)
         above, below = candidates[max(row - 1, 0)], candidates[min(row + 1, last_row)]
         for column in range(start + (start & 1), end, 2):
             if not above[column] & below[column]:
@@ -97,7 +104,10 @@ def classify_components(
         if is_static and evidence[LOST_EDGES] > constants.ghost_edge_ratio * evidence[NEW_EDGES]:
             labels[index] = GHOST
             continue
-        if evidence[NEW_EDGES] < constants.min_new_edge_fraction * evidence[CONTOUR_LENGTH]:
+        if (
+            2 * evidence[COLORED_AREA] < area
+            and evidence[NEW_EDGES] < constants.min_new_edge_fraction * evidence[CONTOUR_LENGTH]
+        ):
             continue
         is_moving[index] = evidence[MOVED_AREA] > constants.birth_motion * np.sqrt(area)
         is_salient = SALIENT_AREA_FRACTIONS[0] < area / area_limits[2] < SALIENT_AREA_FRACTIONS[1]

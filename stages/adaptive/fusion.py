@@ -10,17 +10,36 @@ from stages.components import COMPONENT, END, ROW, START, find_components, find_
 from stages.detector_settings import DetectorSettings
 from stages.frame import FOREGROUND, Array, Frame, FrameGeometry
 from stages.jit import kernel
+
 from stages.silhouettes import SilhouetteStage
 
 MIN_AREA_FRACTION = 0.0002
 
 
 @kernel
-def bridge_gaps(charge: Array, weak_threshold: int, wide_gaps: Array, gaps: Array) -> None:
+def bridge_gaps(charge: Array, contrast: Array, weak_threshold: int, wide_gaps: Array, gaps: Array) -> None:
     """Remove from `gaps` the weakly charged pixels outside `wide_gaps`, which lie between parts of an object."""
-    charges, wide, result, threshold = charge.ravel(), wide_gaps.ravel(), gaps.ravel(), np.uint8(weak_threshold)
+    charges, contrasts, wide, result, threshold = (
+        charge.ravel(),
+        contrast.ravel(),
+        wide_gaps.ravel(),
+        gaps.ravel(),
+        np.uint8(weak_threshold),
+    )
     for index in range(result.size):
-        result[index] = np.uint8(result[index] & (wide[index] | np.uint8(255 * (charges[index] <= threshold))))
+        is_background = (charges[index] <= threshold) | (contrasts[index] == 0)
+        result[index] = np.uint8(result[index] & (wide[index] | np.uint8(255 * is_background)))
+
+
+@kernel
+def trim_rim(contrast: Array, interior: Array, mask: Array) -> None:
+    """Remove from `mask` the pixels outside `interior` that look like the background.
+
+    Gradients and lateral interaction both spread charge a few pixels past an object's outline.
+    """
+    contrasts, inside, result = contrast.ravel(), interior.ravel(), mask.ravel()
+    for index in range(result.size):
+        result[index] = np.uint8(result[index] & (inside[index] | np.uint8(255 * (contrasts[index] != 0))))
 
 
 @kernel
@@ -70,6 +89,8 @@ class FusionStage(SilhouetteStage):
         self._bridging_kernel = np.ones(
             (int(self._tuning["bridging_height"].item()) | 1, int(self._tuning["bridging_width"].item()) | 1), np.uint8
         )
+        self._smoothed = np.zeros(geometry.shape, np.uint8)
+        self._rim_kernel = np.ones((int(self._tuning["rim_size"].item()) | 1,) * 2, np.uint8)
         self._motion_times = np.full((height // CELL_SIZE + 1, width // CELL_SIZE + 1), -np.inf)
         self._timestamp: float | None = None
 
@@ -82,9 +103,15 @@ class FusionStage(SilhouetteStage):
         )
         cv2.threshold(fused, self._threshold, 255, cv2.THRESH_BINARY_INV, dst=candidates)
         cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._bridging_kernel, dst=self._scratch)
-        bridge_gaps(fused, int(self._tuning["weak_threshold"].item()), self._scratch, candidates)
+        bridge_gaps(fused, planes["contrast"], int(self._tuning["weak_threshold"].item()), self._scratch, candidates)
         cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._closing_kernel, dst=candidates)
         fill_holes(candidates, self._run_buffer)
+        cv2.erode(candidates, self._rim_kernel, dst=self._scratch)
+        trim_rim(planes["contrast"], self._scratch, candidates)
+        diffuse_charge(
+            candidates, planes["band"], 255, int(self._tuning["rim_iterations"].item()), self._scratch, self._smoothed
+        )
+        cv2.threshold(self._smoothed, self._tuning["rim_threshold"].item(), 255, cv2.THRESH_BINARY, dst=candidates)
         self._clear_unobserved(*planes["shift"].tolist())
         runs, components = find_components(candidates, fused, self._run_buffer)
         sources = (
@@ -95,6 +122,7 @@ class FusionStage(SilhouetteStage):
             self._previous_mask,
             planes["band"],
             planes["background"],
+            planes["contrast"],
         )
         evidence = gather_evidence(runs, len(components), int(self._tuning["edge_contrast"].item()), sources)
         labels = classify_components(

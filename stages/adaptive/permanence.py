@@ -16,19 +16,19 @@ from stages.records import Scene
 from stages.saturation import compute_distance, copy_with_floor, subtract_saturating
 
 MOTION_THRESHOLD = 10
+MIN_PASS_COUNT = 6  # With fewer samples the model cannot tell foliage from objects.
 
 
 @kernel
 def accumulate_charge(
     bands: Array,
     stimulus: Array,
-    fatigue: Array,
     discharge_step: int,
     held_bands: Array,
     motion: Array,
     memory: Array,
 ) -> None:
-    """Charge to the stimulus less fatigue, or keep the discharged memory while the band is unchanged (Δt).
+    """Charge to the stimulus, or keep the discharged memory while the band is unchanged (Δt).
 
     A band changes when it is more than MOTION_THRESHOLD from its value at the last change, so slow motion adds up.
     """
@@ -38,14 +38,14 @@ def accumulate_charge(
         mask = np.uint8(255 * (compute_distance(values[index], held[index]) > threshold))
         held[index] = np.uint8(values[index] & mask | held[index] & ~mask)
         moved[index] = mask
-    stimuli, fatigues, charges = stimulus.ravel(), fatigue.ravel(), memory.ravel()
+    stimuli, charges = stimulus.ravel(), memory.ravel()
     for index in range(values.size):
         residual = np.uint8(subtract_saturating(charges[index], step) & ~moved[index])
-        charges[index] = max(subtract_saturating(stimuli[index], fatigues[index]), residual)
+        charges[index] = max(stimuli[index], residual)
 
 
 class PermanenceStage(Stage):
-    delayed_plane_names = ("band", "feature_bands", "stimulus", "feedback", "shift")
+    delayed_plane_names = ("band", "feature_bands", "motion", "feedback", "shift")
     uses_feedback = True
 
     def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
@@ -60,7 +60,9 @@ class PermanenceStage(Stage):
 
     @classmethod
     def get_output_planes(cls, geometry: FrameGeometry) -> dict[str, PlaneSpec]:
-        planes = dict.fromkeys(("permanence", "stimulus", "background", "motion"), PlaneSpec(geometry.shape, np.uint8))
+        planes = dict.fromkeys(
+            ("permanence", "stimulus", "contrast", "background", "motion"), PlaneSpec(geometry.shape, np.uint8)
+        )
         return planes | {"texture_change": PlaneSpec(geometry.chroma_shape, np.uint8)}
 
     def get_checkpoint_arrays(self) -> dict[str, Array]:
@@ -75,11 +77,17 @@ class PermanenceStage(Stage):
         shadow_ratio = self._shadows.estimate_darkest_ratio(bands, planes["background"], interval)
         inputs = bands, planes["feature_bands"], arrays["model"], arrays["feature_model"]
         compute_stimulus(
-            inputs, planes["gain_change"].item(), shadow_ratio, self._tuning, stimulus, planes["texture_change"]
+            inputs,
+            planes["gain_change"].item(),
+            shadow_ratio,
+            self._tuning,
+            stimulus,
+            planes["contrast"],
+            planes["texture_change"],
         )
-        accumulate_charge(
-            bands, stimulus, arrays["fatigue"], layers.discharge_step, self._held_bands, planes["motion"], memory
-        )
+        if self._background.progress[0] < MIN_PASS_COUNT:
+            stimulus.fill(0)
+        accumulate_charge(bands, stimulus, layers.discharge_step, self._held_bands, planes["motion"], memory)
         recharge_laterally(
             memory, bands, 255 // layers.band_count, layers.recharge_step, layers.inner_iterations, self._activity
         )
@@ -91,7 +99,14 @@ class PermanenceStage(Stage):
             self._memory.fill(0)
             self._shadows.sums.fill(0)
             self._timestamps.clear()
-        self._timestamps.append(frame.timestamp)
-        if frame.delayed_planes is not None and len(self._timestamps) == self._timestamps.maxlen:
+        timestamps = self._timestamps
+        timestamps.append(frame.timestamp)
+        if self._background.progress[0] < MIN_PASS_COUNT + 2:
+            if len(timestamps) > 1:
+                blank = np.zeros_like(self._memory)
+                sources = frame.planes["band"], frame.planes["feature_bands"], blank, blank, frame.planes["shift"]
+                self._background.update(sources, timestamps[1] - timestamps[0])
+                timestamps.popleft()
+        elif frame.delayed_planes is not None and len(timestamps) == timestamps.maxlen:
             sources = tuple(frame.delayed_planes[name] for name in self.delayed_plane_names)
-            self._background.update(sources, self._timestamps[1] - self._timestamps[0])
+            self._background.update(sources, timestamps[1] - timestamps[0])

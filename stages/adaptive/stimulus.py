@@ -38,6 +38,7 @@ def compute_stimulus(
     shadow_ratio: float,
     tuning: Array,
     stimulus: Array,
+    contrast: Array,
     texture_change: Array,
 ) -> None:
     """Write each pixel's `stimulus`, and the half-size `texture_change`, which is the charge from gradients alone.
@@ -79,11 +80,18 @@ def compute_stimulus(
     # Each half-size charge fills both bytes of a word, which doubles the row's width.
     lit_pairs, shaded_pairs = np.empty(half_width, np.uint16), np.empty(half_width, np.uint16)
     lit_charge, shaded_charge = lit_pairs.view(np.uint8), shaded_pairs.view(np.uint8)
+    color_pairs = np.empty(half_width, np.uint16)
+    colors, color_threshold = color_pairs.view(np.uint8), np.uint8(constants.color_threshold)
+    min_difference, difference_fraction = (
+        np.uint8(constants.rim_min_difference),
+        np.uint16(256 * constants.rim_relative_difference),
+    )
     for row in range(len(bands)):
         if row % 2 == 0:
             chromas, gradients = chroma_change[row // 2], texture_change[row // 2]
             for column in range(half_width):
                 chroma, gradient = chromas[column], gradients[column]
+                color_pairs[column] = np.uint16(0x8080 * (chroma > color_threshold))
                 lit_pairs[column] = np.uint16(257 * add_saturating(chroma, gradient))
                 shaded_pairs[column] = np.uint16(257 * add_saturating(chroma, scale_fraction(gradient, outline_factor)))
         values, medians, tolerances, result = bands[row], model[MEDIAN, row], model[TOLERANCE, row], stimulus[row]
@@ -95,3 +103,7 @@ def compute_stimulus(
             gain = bright_gain if is_bright else dark_gain if is_dark else shadow_gain
             lit, shaded = lit_charge[column], shaded_charge[column]
             result[column] = add_saturating(scale_saturating(excess, gain), lit if is_bright | is_dark else shaded)
+        result = contrast[row]
+        for column in range(values.size):
+            tolerance = add_saturating(min_difference, scale_fraction(medians[column], difference_fraction))
+            result[column] = np.uint8(colors[column] | (compute_distance(values[column], medians[column]) > tolerance))

@@ -10,21 +10,24 @@ class Tuning(NamedTuple):
     gradient_scale: float = 128.0
     gradient_bias: float = 100.0
     # Layer 1, background model
-    luma_min_tolerance: float = 6.0
-    luma_core_factor: float = 0.5
-    luma_tail_factor: float = 0.3
+    luma_min_tolerance: float = 3.0
+    luma_core_factor: float = 1.5
+    luma_tail_factor: float = 0.2
     edge_factor: float = 0.1
-    chroma_min_tolerance: float = 2.0
-    chroma_core_factor: float = 0.5
-    chroma_tail_factor: float = 0.5
-    gradient_min_tolerance: float = 2.0
-    gradient_core_factor: float = 0.5
-    gradient_tail_factor: float = 0.3
+    chroma_min_tolerance: float = 1.5
+    chroma_core_factor: float = 1.0
+    chroma_tail_factor: float = 0.3
+    gradient_min_tolerance: float = 1.0
+    gradient_core_factor: float = 1.5
+    gradient_tail_factor: float = 0.2
     foreground_period: float = 21.0
     bootstrap_s: float = 1.0
     bootstrap_growth: float = 0.12
-    fatigue_gain: float = 0.7
-    fatigue_history_s: float = 6.0
+    youth: float = 12.0
+    luma_max_tolerance: float = 55.0
+    chroma_max_tolerance: float = 16.0
+    gradient_max_tolerance: float = 28.0
+    restless_period: float = 5.0
 
     # Layer 1, charge
     bright_gain: float = 4.0
@@ -34,16 +37,16 @@ class Tuning(NamedTuple):
     chroma_light_factor: float = 20.0
     gradient_light_factor: float = 5.0
     chroma_max_charge: float = 200.0
-    shadow_gain: float = 1.5
+    shadow_gain: float = 0.8
     shadow_min_ratio: float = 0.6
     shadow_outline_factor: float = 0.7
     deep_shadow_gain: float = 0.6
     deep_shadow_outline_factor: float = 0.55
     deep_shadow_offset: float = 0.05
 
-    chroma_gain: float = 10.0
-    gradient_gain: float = 16.0
-    gradient_max_charge: float = 140.0
+    chroma_gain: float = 6.0
+    gradient_gain: float = 11.0
+    gradient_max_charge: float = 190.0
 
     # Layer 3
     fusion_iterations: float = 2.0
@@ -51,12 +54,20 @@ class Tuning(NamedTuple):
     bridging_width: float = 13.0
     bridging_height: float = 15.0
     weak_threshold: float = 35.0
-    min_peak_charge: float = 130.0
-    min_texture_change: float = 15.0
+    rim_size: float = 7.0
+    rim_iterations: float = 2.0
+    rim_threshold: float = 127.0
+    rim_min_difference: float = 8.0
+    rim_relative_difference: float = 0.08
+
+    min_peak_charge: float = 180.0
+    min_texture_change: float = 25.0
     ghost_edge_ratio: float = 0.9
     min_new_edge_fraction: float = 0.25
     edge_contrast: float = 10.0
-    ghost_max_motion: float = 0.2
+    ghost_max_motion: float = 0.1
+    color_threshold: float = 120.0
+
     birth_motion: float = 0.7
 
 

@@ -39,7 +39,9 @@ def read_clip(camera: CameraConfig, max_frame_count: int) -> tuple[list[ClipFram
                 geometry = camera.get_chain_settings().get_geometry(item.width, item.height)
             planes = {name: np.empty(*spec) for name, spec in geometry.get_input_planes().items()}
             if (len(frames) + 1) * sum(plane.nbytes for plane in planes.values()) > MAX_CLIP_BYTES:
-                raise UserError(f"the clip exceeds {MAX_CLIP_BYTES >> 30} GiB; set --frame-count to {len(frames)} or less")
+                raise UserError(
+                    f"the clip exceeds {MAX_CLIP_BYTES >> 30} GiB; set --frame-count to {len(frames)} or less"
+                )
             item.write_planes(geometry, planes)
             frames.append(ClipFrame(item.timestamp, planes))
     if len(frames) < MIN_FRAME_COUNT:

@@ -6,7 +6,6 @@ import numpy as np
 
 from stages.flow.settings import PaperFlowSettings
 from stages.frame import Array
-
 lazy from stages.flow.fast import estimate_fast_flow
 lazy from stages.flow.paper import estimate_paper_flow
 

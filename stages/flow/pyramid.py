@@ -65,7 +65,9 @@ def _halve_level(source: Array) -> Array:
         result = level[BORDER + y, BORDER:]
         for x in range(width):
             odd_sum = uint32(west[x] + center[x]) >> uint32(16)
-            result[x] = uint32(west[x] + uint32(6) * center[x] + east[x] + uint32(4) * odd_sum + uint32(128)) >> uint32(8)
+            result[x] = uint32(west[x] + uint32(6) * center[x] + east[x] + uint32(4) * odd_sum + uint32(128)) >> uint32(
+                8
+            )
     _replicate_border(level)
     return level
 

@@ -1,107 +1,27 @@
-"""Flow inside silhouettes: one grid of units per object, at a pyramid level that bounds its size.
-
-The silhouettes belong to the current frame, so that is the template and displacements point back in time.
-"""
+"""Flow inside silhouettes: each object's velocity and motion classes."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy import uint64
+from numpy import float32
 
-from stages.flow.classes import MIN_CLASS_FRACTION, MIN_TOLERANCE, cluster_velocities
-from stages.flow.matching import INACTIVE_VELOCITY, match_units
+from stages.flow.classes import MEMBER_COUNT, MIN_TOLERANCE, NO_CLASS, VELOCITY_X, VELOCITY_Y, cluster_velocities
+from stages.flow.grids import Grid, choose_grid, collect_seeds, collect_vectors, sample_mask, write_unit
+from stages.flow.matching import compute_robust_residual, match_units
 from stages.flow.pyramid import BORDER, Pyramid
 from stages.flow.records import CELL_SIZE
-from stages.flow.units import MARGIN, MISMATCH, TEXTURE, measure_units, train_units
-from stages.flow.vectors import LANE_COUNT
+from stages.flow.units import A_XX, A_XY, A_YY, DAMPING, MARGIN, measure_units, sample_cell, train_units
+from stages.flow.vectors import load_cell, sum_lanes
 from stages.frame import Array
 from stages.jit import kernel
 from stages.records import RecordArray
 
-LEVEL_COUNT = 4
-MAX_UNIT_COUNT = 128  # In an object's bounding box, except at the coarsest level.
-MAX_SEED_COUNT = 4
 SEARCH_RADII = (16, 12)  # In pixels of the level: at full size, and at the coarser levels.
-MIN_TEXTURE = 40.0
-MAX_MISMATCH = 0.7  # A cell of pure sensor noise has about 1.
 MIN_SPEED = 0.12  # In analysis pixels per frame; a slower class is static.
-
-
-class _Grid(NamedTuple):
-    level: int
-    top: int  # In pixels of the level.
-    left: int
-    row_count: int
-    column_count: int
-
-
-@kernel
-def _choose_grid(x: int, y: int, width: int, height: int, scale: int) -> _Grid:
-    """Return the grid of the finest level at which a box in source pixels has at most `MAX_UNIT_COUNT` cells."""
-    for level in range(LEVEL_COUNT):
-        pixel_size = scale << level
-        cell_size = CELL_SIZE * pixel_size
-        row, column = y // cell_size, x // cell_size
-        row_count, column_count = (y + height - 1) // cell_size + 1 - row, (x + width - 1) // cell_size + 1 - column
-        if row_count * column_count <= MAX_UNIT_COUNT:
-            break
-    return _Grid(level, CELL_SIZE * row, CELL_SIZE * column, row_count, column_count)
-
-
-@kernel
-def _sample_mask(labels: Array, label: int, grid: _Grid) -> Array:
-    mask = np.zeros((CELL_SIZE * grid.row_count, CELL_SIZE * grid.column_count + LANE_COUNT), np.uint8)
-    height = min(CELL_SIZE * grid.row_count, ((labels.shape[0] - 1) >> grid.level) + 1 - grid.top)
-    width = min(CELL_SIZE * grid.column_count, ((labels.shape[1] - 1) >> grid.level) + 1 - grid.left)
-    for y in range(height):
-        for x in range(width):
-            mask[y, x] = labels[uint64((grid.top + y) << grid.level), uint64((grid.left + x) << grid.level)] == label
-    return mask
-
-
-@kernel
-def _collect_seeds(previous_classes: RecordArray, grid: _Grid, pixel_size: int, duration: float) -> Array:
-    """Return the displacements of the previous frame's classes that have moved into the grid."""
-    seeds, count = np.empty((MAX_SEED_COUNT, 2), np.int64), 0
-    for motion in previous_classes:
-        shift_x, shift_y = motion.velocity_x * duration / pixel_size, motion.velocity_y * duration / pixel_size
-        x, y = motion.x / pixel_size + shift_x - grid.left, motion.y / pixel_size + shift_y - grid.top
-        if count < MAX_SEED_COUNT and 0 <= x <= CELL_SIZE * grid.column_count and 0 <= y <= CELL_SIZE * grid.row_count:
-            seeds[count, 0], seeds[count, 1] = -round(shift_x), -round(shift_y)
-            count += 1
-    return seeds[:count]
-
-
-@kernel
-def _collect_vectors(velocities: Array, constraints: Array, grid: _Grid) -> tuple[Array, Array]:
-    """Return the row and column, and the forward motion in analysis pixels, of the units with texture that match."""
-    cells = np.empty((grid.row_count * grid.column_count, 2), np.int64)
-    vectors, count = np.empty((len(cells), 2), np.float32), 0
-    for row in range(MARGIN, MARGIN + grid.row_count):
-        for column in range(MARGIN, MARGIN + grid.column_count):
-            is_reliable = (
-                constraints[TEXTURE, row, column] >= MIN_TEXTURE and constraints[MISMATCH, row, column] <= MAX_MISMATCH
-            )
-            if is_reliable and velocities[0, row, column] < INACTIVE_VELOCITY / 2:
-                cells[count, 0], cells[count, 1] = row - MARGIN, column - MARGIN
-                for axis in range(2):
-                    vectors[count, axis] = -velocities[axis, row, column] * (1 << grid.level)
-                count += 1
-    return cells[:count], vectors[:count]
-
-
-@kernel
-def _write_unit(
-    flow: Array, labels: Array, label: int, grid: _Grid, row: int, column: int, velocity_x: float, velocity_y: float
-) -> None:
-    """Write a unit's velocity to those of its cells of the plane `flow` whose center is in the silhouette."""
-    top, left = (grid.top // CELL_SIZE + row) << grid.level, (grid.left // CELL_SIZE + column) << grid.level
-    for y in range(top, min(top + (1 << grid.level), flow.shape[0])):
-        for x in range(left, min(left + (1 << grid.level), flow.shape[1])):
-            center_y = min(CELL_SIZE * y + CELL_SIZE // 2, labels.shape[0] - 1)
-            if labels[center_y, min(CELL_SIZE * x + CELL_SIZE // 2, labels.shape[1] - 1)] == label:
-                flow[y, x, 0], flow[y, x, 1] = velocity_x, velocity_y
+# A class is distinct if, at any other's velocity, its cells' residual grows by these parts of its own and of that at rest.
+MIN_OWN_COST_GROWTH, MIN_STATIC_COST_GROWTH = 0.2, 0.2
+_UNDAMPING = 0.95 * DAMPING
 
 
 class StageInput(NamedTuple):
@@ -113,60 +33,130 @@ class StageInput(NamedTuple):
     duration: float  # Seconds between the two frames.
     epoch_count: int
     min_area: int  # Smaller objects are skipped.
+    max_unit_count: int  # Per object, except at the coarsest level.
+
+
+class _Units(NamedTuple):
+    """The reliable units of one object."""
+
+    cells: Array  # Row and column in the grid.
+    vectors: Array  # Forward motion in analysis pixels per frame.
+    members: Array  # Index into `prototypes`, or NO_CLASS.
+    prototypes: Array
 
 
 @kernel
-def _train_object(inputs: StageInput, label: int, grid: _Grid) -> tuple[Array, Array]:
+def _compute_class_costs(template: Array, target: Array, mask: Array, grid: Grid, units: _Units) -> Array:
+    """Return the residual of each class's cells (row) at each class's velocity (column) and at rest (last)."""
+    cells, _, members, prototypes = units
+    costs = np.zeros((len(prototypes), len(prototypes) + 1))
+    for label in range(len(prototypes) + 1):
+        shift_x = shift_y = float32(0)
+        if label < len(prototypes):
+            if not prototypes[label, MEMBER_COUNT]:
+                continue
+            shift_x = float32(prototypes[label, VELOCITY_X] / (1 << grid.level))
+            shift_y = float32(prototypes[label, VELOCITY_Y] / (1 << grid.level))
+        for unit in range(len(cells)):
+            if members[unit] != NO_CLASS:
+                mask_y, mask_x = CELL_SIZE * cells[unit, 0], CELL_SIZE * cells[unit, 1]
+                y, x = BORDER + grid.top + mask_y, BORDER + grid.left + mask_x
+                displaced = sample_cell(target, float32(y) - shift_y, float32(x) - shift_x)
+                residual = compute_robust_residual(template, target, y, x, displaced)
+                costs[members[unit], label] += sum_lanes(residual * load_cell(mask, mask_y, mask_x))
+    return costs
+
+
+@kernel
+def _merge_redundant_classes(costs: Array, units: _Units) -> None:
+    """Give a class's units to another whose velocity fits them about as well, as it does along a straight edge."""
+    _, vectors, members, prototypes = units
+    for label in range(len(prototypes) - 1, -1, -1):
+        min_growth = MIN_OWN_COST_GROWTH * costs[label, label] + MIN_STATIC_COST_GROWTH * costs[label, -1]
+        best, best_cost = NO_CLASS, costs[label, label] + min_growth
+        for other in range(len(prototypes)):
+            if other != label and prototypes[other, MEMBER_COUNT] and costs[label, other] < best_cost:
+                best, best_cost = other, costs[label, other]
+        if best != NO_CLASS:
+            prototypes[best, MEMBER_COUNT] += prototypes[label, MEMBER_COUNT]
+            prototypes[label, MEMBER_COUNT] = 0
+            for unit in range(len(members)):
+                if members[unit] == label:
+                    members[unit] = best
+                    vectors[unit, 0], vectors[unit, 1] = prototypes[best, VELOCITY_X], prototypes[best, VELOCITY_Y]
+
+
+@kernel
+def _refine_prototype(constraints: Array, units: _Units, label: int) -> None:
+    """Set a class's velocity to its units' mean, each weighted by A, so that an edge counts only across itself."""
+    cells, vectors, members, prototypes = units
+    sum_xx = sum_xy = sum_yy = b_x = b_y = 0.0
+    for unit in range(len(cells)):
+        if members[unit] == label:
+            row, column = MARGIN + cells[unit, 0], MARGIN + cells[unit, 1]
+            xx, yy = constraints[A_XX, row, column] - _UNDAMPING, constraints[A_YY, row, column] - _UNDAMPING
+            xx, xy, yy = max(xx, DAMPING - _UNDAMPING), constraints[A_XY, row, column], max(yy, DAMPING - _UNDAMPING)
+            sum_xx, sum_xy, sum_yy = sum_xx + xx, sum_xy + xy, sum_yy + yy
+            b_x += xx * vectors[unit, 0] + xy * vectors[unit, 1]
+            b_y += xy * vectors[unit, 0] + yy * vectors[unit, 1]
+    determinant = sum_xx * sum_yy - sum_xy * sum_xy
+    prototypes[label, VELOCITY_X] = (sum_yy * b_x - sum_xy * b_y) / determinant
+    prototypes[label, VELOCITY_Y] = (sum_xx * b_y - sum_xy * b_x) / determinant
+
+
+@kernel
+def _train_object(inputs: StageInput, label: int, grid: Grid) -> _Units:
     template, target = inputs.current[grid.level], inputs.previous[grid.level]
     top, left = BORDER + grid.top, BORDER + grid.left
-    mask = _sample_mask(inputs.labels, label, grid)
-    seeds = _collect_seeds(inputs.previous_classes, grid, inputs.scale << grid.level, inputs.duration)
+    mask = sample_mask(inputs.labels, label, grid)
+    seeds = collect_seeds(inputs.previous_classes, grid, inputs.scale << grid.level, inputs.duration)
     velocities = match_units(template, target, top, left, mask, seeds, SEARCH_RADII[min(grid.level, 1)])
     for _ in range(inputs.epoch_count):
         constraints = measure_units(template, target, top, left, mask, velocities)
         velocities = train_units(velocities, constraints)
-    return _collect_vectors(velocities, constraints, grid)
+    cells, vectors = collect_vectors(velocities, constraints, grid)
+    prototypes, members = cluster_velocities(vectors, MIN_TOLERANCE * max(1, (1 << grid.level) / 2))
+    units = _Units(cells, vectors, members, prototypes)
+    class_count = 0
+    for index in range(len(prototypes)):
+        if prototypes[index, MEMBER_COUNT]:
+            _refine_prototype(constraints, units, index)
+            class_count += 1
+    if class_count > 1:
+        _merge_redundant_classes(_compute_class_costs(template, target, mask, grid, units), units)
+    return units
 
 
 @kernel
 def _describe_object(inputs: StageInput, objects: RecordArray, index: int, flow: Array, classes: RecordArray) -> int:
     """Fill in one object's velocity and its part of `flow`; write its moving classes and return their number."""
     record = objects[index]
-    grid = _choose_grid(record.x, record.y, record.width, record.height, inputs.scale)
-    cells, vectors = _train_object(inputs, index + 1, grid)
-    prototypes, members = cluster_velocities(vectors, MIN_TOLERANCE * max(1, (1 << grid.level) / 2))
-    to_source_speed, cell_size = inputs.scale / inputs.duration, (CELL_SIZE * inputs.scale) << grid.level
+    grid = choose_grid(record.x, record.y, record.width, record.height, inputs.scale, inputs.max_unit_count)
+    cells, vectors, members, prototypes = _train_object(inputs, index + 1, grid)
+    cell_size, min_speed = (CELL_SIZE * inputs.scale) << grid.level, MIN_SPEED * max(1, (1 << grid.level) / 2)
     count, largest_size = 0, 0.0
     for label in range(len(prototypes)):
-        size = prototypes[label, 2]
-        if size < max(MIN_CLASS_FRACTION * len(vectors), min(len(vectors), 3)):
+        size, x, y = prototypes[label, MEMBER_COUNT], prototypes[label, VELOCITY_X], prototypes[label, VELOCITY_Y]
+        if not size:
             continue
-        is_moving = math.hypot(prototypes[label, 0], prototypes[label, 1]) >= MIN_SPEED * max(1, (1 << grid.level) / 2)
-        factor = to_source_speed if is_moving else 0.0
+        is_moving = math.hypot(x, y) >= min_speed
+        factor = inputs.scale / inputs.duration if is_moving else 0.0
         row_sum = column_sum = 0
         for unit in range(len(vectors)):
             if members[unit] == label:
                 row, column = cells[unit, 0], cells[unit, 1]
                 row_sum, column_sum = row_sum + row, column_sum + column
-                _write_unit(
-                    flow,
-                    inputs.labels,
-                    index + 1,
-                    grid,
-                    row,
-                    column,
-                    vectors[unit, 0] * factor,
-                    vectors[unit, 1] * factor,
-                )
+                velocity_x, velocity_y = vectors[unit, 0] * factor, vectors[unit, 1] * factor
+                write_unit(flow, inputs.labels, index + 1, grid, row, column, velocity_x, velocity_y)
         if is_moving:
             motion = classes[count]
-            motion.object_index, motion.area = index, min(int(size) * cell_size**2, record.area)
+            motion.object_index, motion.area = index, round(record.area * size / len(vectors))
             motion.x = (grid.left / CELL_SIZE + column_sum / size + 0.5) * cell_size
             motion.y = (grid.top / CELL_SIZE + row_sum / size + 0.5) * cell_size
-            motion.velocity_x, motion.velocity_y = prototypes[label, 0] * factor, prototypes[label, 1] * factor
+            motion.velocity_x, motion.velocity_y = x * factor, y * factor
             count += 1
         if (is_moving and size > largest_size) or not count:
-            record.velocity_x, record.velocity_y = prototypes[label, 0] * factor, prototypes[label, 1] * factor
+            record.velocity_x, record.velocity_y = x * factor + 0.0, y * factor + 0.0  # Adding 0 turns −0 into 0.
             largest_size = size * is_moving
     record.motion_class_count = count
     return count

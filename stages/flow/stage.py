@@ -3,15 +3,19 @@
 import numpy as np
 
 from stages.flow.classes import MAX_CLASS_COUNT
+from stages.flow.grids import LEVEL_COUNT
 from stages.flow.pyramid import Pyramid, build_pyramid
 from stages.flow.records import CELL_SIZE, MotionClass
 from stages.flow.settings import FlowSettings
-from stages.flow.silhouettes import LEVEL_COUNT, StageInput, describe_objects
+from stages.flow.silhouettes import StageInput, describe_objects
 from stages.frame import Frame, FrameGeometry, PlaneSpec, Stage
 from stages.records import DetectedObject, RecordArray, get_record_dtype, pack_records
 
+SMOOTHING_WEIGHT = 4  # Of each neighbor, in sixteenths. Training converges slowly on a sharp edge.
 MIN_OBJECT_AREA = 24  # In analysis pixels.
 MAX_OBJECT_COUNT = 500  # Only the largest are measured, which bounds the cost of a frame full of noise.
+UNIT_BUDGET = 1200  # Per frame, shared equally by the objects.
+UNIT_COUNT_LIMITS = (128, 800)  # Per object.
 
 
 class FlowStage(Stage):
@@ -32,11 +36,11 @@ class FlowStage(Stage):
 
     def process_frame(self, frame: Frame) -> None:
         objects = frame.get_records(DetectedObject)
-        pyramid = build_pyramid(frame.planes["luma"], LEVEL_COUNT)
+        pyramid = build_pyramid(frame.planes["luma"], LEVEL_COUNT, SMOOTHING_WEIGHT)
         classes = np.empty(MAX_CLASS_COUNT * min(len(objects), MAX_OBJECT_COUNT), get_record_dtype(MotionClass))
         class_count = 0
         frame.planes["flow"].fill(np.nan)
-        if (duration := frame.timestamp - self._previous_timestamp) > 0:
+        if len(objects) and (duration := frame.timestamp - self._previous_timestamp) > 0:
             inputs = StageInput(
                 current=pyramid,
                 previous=self._previous_pyramid,
@@ -46,6 +50,7 @@ class FlowStage(Stage):
                 duration=float(duration),
                 epoch_count=int(self._settings.inner_iterations),
                 min_area=self._get_min_area(objects),
+                max_unit_count=min(max(UNIT_BUDGET // len(objects), UNIT_COUNT_LIMITS[0]), UNIT_COUNT_LIMITS[1]),
             )
             class_count = describe_objects(inputs, objects, frame.planes["flow"], classes)
         self._previous_pyramid, self._previous_timestamp = pyramid, frame.timestamp

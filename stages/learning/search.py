@@ -29,8 +29,12 @@ GRIDS: dict[str, tuple[float, ...]] = {
     "recharge_step": (0, 32, 96),
 }
 _LOWER_THRESHOLDS = ("permanence_threshold", "charge_threshold")
-# A second start for `published`, at which layer 3 averages over all pixels: that removes speckle and joins fragments.
-_SMOOTHING_START = {"permanence_threshold": 10, "charge_threshold": 0, "object_threshold": 100}
+# More starts for `published`. At the first, layer 3 averages over all pixels, which removes speckle; at the second,
+# its low thresholds join the edges of an object without texture.
+_PUBLISHED_STARTS = (
+    {"band_count": 16, "permanence_threshold": 16, "charge_threshold": 0, "object_threshold": 165},
+    {"band_count": 6, "permanence_threshold": 0, "charge_threshold": 100, "object_threshold": 100},
+)
 
 
 def _change_settings(settings: DetectorSettings, values: dict[str, int], free_names: list[str]) -> DetectorSettings:
@@ -132,7 +136,7 @@ def learn_settings(
     free_names = [name for name in GRIDS if getattr(settings, name) is None]
     starts = [_change_settings(replace(settings, min_area=min_area), settings.layers._asdict(), free_names)]
     if settings.model == "published":
-        starts.append(_change_settings(starts[0], _SMOOTHING_START, free_names))
+        starts += [_change_settings(starts[0], values, free_names) for values in _PUBLISHED_STARTS]
     best = _Search(excerpt, object_count, free_names, EXCERPT_BUDGET, report_frames).find_best(starts, is_local=False)
     if excerpt is clip:
         return best

@@ -72,7 +72,9 @@ def create_layered_pair(texture, seed, *, layer_count=5, max_speed=8.0, noise=1.
         cv2.ellipse(opacity, (center, axes, generator.uniform(0, 180)), 1, cv2.FILLED)
         layer = np.dstack([np.roll(texture, index * np.array(texture.shape) // 7, (0, 1)), opacity])
         extent = 1 if index else 0.3
-        motion = cv2.getRotationMatrix2D(center, extent * generator.uniform(-2, 2), 1 + extent * generator.normal(0, 0.02))
+        motion = cv2.getRotationMatrix2D(
+            center, extent * generator.uniform(-2, 2), 1 + extent * generator.normal(0, 0.02)
+        )
         motion[:, 2] += extent * generator.uniform(-max_speed, max_speed, 2)
         moved = cv2.warpAffine(layer, motion, size, flags=cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
         for frame, source in zip(frames, (layer, moved), strict=True):

@@ -34,7 +34,7 @@ class ResumePoint(NamedTuple):
     timestamp: float
     placement: FilePlacement = FilePlacement()
     file_frame_index: int = 0
-    seek_pts: int | None = None  # None if the file's timestamps do not identify the frame.
+    seek_pts: int | None = None  # None for a file's first frame, or if its timestamps do not identify the frame.
 
 
 @dataclass(slots=True)

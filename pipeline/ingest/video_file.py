@@ -172,4 +172,5 @@ class VideoFile:
             if index >= first_index:
                 follows_gap = step > min_gap + 2 * period and not is_seek_target
                 duration = min(duration, MIN_GAP_S + 2 * period)
-                yield FileFrame(picture, index, clock.offset, duration, follows_gap, None if clock.is_repaired else pts)
+                is_seekable = index > 0 and not clock.is_repaired
+                yield FileFrame(picture, index, clock.offset, duration, follows_gap, pts if is_seekable else None)

@@ -30,14 +30,15 @@ def test_every_variant_has_the_times_and_pixels_of_the_baseline(variant_paths, s
             assert np.median(luma[rows, columns]) >= 250
 
 
-def test_resume_yields_the_remaining_frames_exactly(variant_paths, subtests):
+@pytest.mark.parametrize("first_index", [0, 1, 70])
+def test_resume_yields_the_remaining_frames_exactly(variant_paths, subtests, first_index):
     def describe_frame(frame):
         return frame.index, frame.timestamp, frame.utc_time, frame.file, frame.file_offset, frame.get_resume_point()
 
     for name, path in variant_paths.items():
         with subtests.test(name):
             frames, _ = read_recording(path)
-            expected = frames[-7:]
+            expected = frames[first_index:]
             resumed = list(read_source(create_camera(path), resume=expected[0].get_resume_point()))
             assert list(map(describe_frame, resumed)) == list(map(describe_frame, expected))
 

@@ -20,10 +20,10 @@ def read_cpu_times(run: Run) -> Counter[str]:
     return times
 
 
-def read_memory_mib(run: Run) -> float:
-    """Return the proportional set size (PSS) of all processes, shared memory included."""
+def read_memory_mib(run: Run, field: str = "Pss") -> float:
+    """Return the proportional set size of all processes: `Pss` for all of it, `Pss_Anon` for the heaps."""
     texts = (Path(f"/proc/{process_id}/smaps_rollup").read_text() for process_id in get_process_ids(run).values())
-    return sum(int(re.findall(r"^Pss: +(\d+)", text, re.MULTILINE)[0]) for text in texts) / 1024
+    return sum(int(re.findall(rf"^{field}: +(\d+)", text, re.MULTILINE)[0]) for text in texts) / 1024
 
 
 def count_descriptors(run: Run) -> int:

@@ -36,6 +36,7 @@ HELP_TEXTS = {
     "zone_occupancy": "Tracks in a zone.",
     "zone_entries_total": "Entries into a zone.",
     "zone_dwell_seconds_total": "Time that finished visits spent in a zone.",
+    "flow_objects": "Objects in the last frame that have a velocity.",
     "flow_motion_classes": "Motion classes in the last frame.",
     "flow_mean_speed_pixels_per_second": "Mean speed of the motion classes in the last frame, in source pixels.",
     "storage_bytes": "Size of the database and of the media of live cameras.",
@@ -65,6 +66,7 @@ def _generate_scene_samples(camera: CameraStatistics) -> Iterator[Sample]:
     yield "active_objects", {}, camera.count_latest(DetectedObject)
     yield "active_tracks", {}, camera.count_latest(Track)
     if config.flow.enabled:
+        yield "flow_objects", {}, camera.count_objects_with_velocity()
         yield "flow_motion_classes", {}, camera.count_latest(MotionClass)
         yield "flow_mean_speed_pixels_per_second", {}, camera.get_mean_flow_speed()
     for index, line in enumerate(config.counting.lines):

@@ -58,6 +58,10 @@ class CameraStatistics:
     def count_latest(self, record_type: type[DetectedObject | Track | MotionClass]) -> int:
         return len(self._latest_records.get(record_type.__name__, ()))
 
+    def count_objects_with_velocity(self) -> int:
+        records = self._latest_records.get(DetectedObject.__name__)
+        return 0 if records is None else sum(map(math.isfinite, records["velocity_x"].tolist()))
+
     def get_mean_flow_speed(self) -> float:
         records = self._latest_records.get(MotionClass.__name__)
         motion_classes = [] if records is None else unpack_records(MotionClass, records)

@@ -93,9 +93,10 @@ class CheckpointDirectory:
         )
         return max(usable_indices, default=0)
 
-    def delete_others(self, kept_index: int) -> None:
-        for index in set(self._list_indices()) - {kept_index}:
-            shutil.rmtree(self._path / str(index), ignore_errors=True)
+    def delete_before(self, end_index: int, kept_index: int) -> None:
+        for index in self._list_indices():
+            if index < end_index and index != kept_index:
+                shutil.rmtree(self._path / str(index), ignore_errors=True)
 
     def delete_all(self) -> None:
         shutil.rmtree(self._path, ignore_errors=True)

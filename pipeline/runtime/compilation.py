@@ -2,12 +2,13 @@
 
 import gc
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from numba.core import event
 
 from pipeline.config.schema import CameraConfig
+from pipeline.ingest.source import warm_up_source
 from stages.chain import ChainSettings, get_plane_specs, warm_up
 
 logger = logging.getLogger(__name__)
@@ -39,12 +40,14 @@ def import_stages(cameras: Iterable[CameraConfig]) -> None:
         get_plane_specs(settings, settings.get_geometry(1, 1))
 
 
-def load_kernels(cameras: Iterable[CameraConfig], on_progress: Callable[[], None]) -> None:
+def load_kernels(cameras: Sequence[CameraConfig], on_progress: Callable[[], None]) -> None:
     """Call `on_progress` before each compilation; it may raise to abort."""
     listener = _CompileListener(on_progress)
     with event.install_listener("numba:compile", listener):
         for settings in _list_settings(cameras):
             warm_up(settings)
+        for camera in cameras:
+            warm_up_source(camera)
     if listener.has_compiled:
         gc.collect()
     gc.freeze()  # Also spares the collector the imported objects at exit.

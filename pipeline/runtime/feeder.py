@@ -14,7 +14,6 @@ from pipeline.transport.messages import Batch, BatchKind, FrameHeader, RingRefer
 from pipeline.transport.ring import get_ring_size
 from pipeline.transport.shared_memory import create_shared_file, get_descriptor_path
 from pipeline.transport.wakeup import Wakeup
-from stages.chain import get_plane_specs
 from stages.frame import FrameGeometry
 
 HEARTBEAT_INDEX = STAGE_NAMES.index("ingest")
@@ -30,7 +29,8 @@ class Feeder:
         self._credit_count = session.credit_count
         self._timestamp_offset = plan.control.timestamp_offset
         # Layer 1 waits for the feedback of the frame `feedback_delay` earlier, which must be in an earlier batch.
-        self.max_batch_size = min(session.camera.detector.feedback_delay, -(-session.credit_count // 2))
+        # With half of that, and half of the credits, two batches can be processed at once.
+        self.max_batch_size = -(-min(session.camera.detector.feedback_delay, session.credit_count) // 2)
         self._reference = self._create_ring()
         self._ring = session.attach_ring(self._reference)
         self._ring.counters.labelled_index = plan.first_index
@@ -44,9 +44,8 @@ class Feeder:
 
     def _create_ring(self) -> RingReference:
         session, geometry = self._plan.session, self.geometry
-        plane_specs = get_plane_specs(session.camera.get_chain_settings(), geometry)
         try:
-            descriptor = create_shared_file(get_ring_size(plane_specs, session.slot_count))
+            descriptor = create_shared_file(get_ring_size(session.get_plane_groups(geometry)))
         except OSError as error:
             raise UserError(f"camera {session.camera.name}: cannot allocate shared memory: {error.strerror}") from None
         path = get_descriptor_path(descriptor)

@@ -69,7 +69,8 @@ def _feed_recording(plan: ChainPlan, source: Source, feeder: Feeder) -> None:
         feeder.send_frames()
         if has_checkpoints and feeder.resume_point:
             usable_index = checkpoints.find_latest_index(session.get_process_names(), plan.control.committed_index)
-            checkpoints.delete_others(usable_index)
+            # A later checkpoint may still be passing through the chain.
+            checkpoints.delete_before(feeder.next_index - session.credit_count, kept_index=usable_index)
             checkpoints.save_state(feeder.next_index, "ingest", feeder.resume_point)
             feeder.send_marker(BatchKind.CHECKPOINT)
 

@@ -10,9 +10,9 @@ from pipeline.runtime.notices import NoticeChannel
 from pipeline.store.database import get_camera_directory
 from pipeline.transport.control import CameraControl, ServiceControl
 from pipeline.transport.messages import RingReference
-from pipeline.transport.ring import Ring
+from pipeline.transport.ring import PlaneGroup, Ring
 from pipeline.transport.shared_memory import create_shared_file
-from stages.chain import get_plane_specs, get_stage_names
+from stages.chain import _get_stage_class, get_plane_specs, get_stage_names
 from stages.frame import FrameGeometry
 
 MAX_LIVE_IN_FLIGHT = 8  # More slots would add only memory and, under overload, latency.
@@ -41,19 +41,26 @@ class Session:
     def credit_count(self) -> int:
         return min(self.max_in_flight, MAX_LIVE_IN_FLIGHT) if self.camera.is_live else self.max_in_flight
 
-    @property
-    def slot_count(self) -> int:
-        return self.credit_count + self.camera.detector.feedback_delay
-
     def get_stage_names(self) -> list[str]:
         return list(get_stage_names(self.camera.get_chain_settings()))
 
     def get_process_names(self) -> list[str]:
         return ["ingest", *self.get_stage_names(), *["output"] * (self.save_masks or self.save_video)]
 
+    def get_delayed_plane_names(self) -> list[str]:
+        settings = self.camera.get_chain_settings()
+        stage_classes = (_get_stage_class(name, settings) for name in self.get_stage_names())
+        return [name for stage_class in stage_classes for name in stage_class.delayed_plane_names]
+
+    def get_plane_groups(self, geometry: FrameGeometry) -> list[PlaneGroup]:
+        """Return the ring's layout. The planes that feedback reads outlive their credit by `feedback_delay` frames."""
+        specs = get_plane_specs(self.camera.get_chain_settings(), geometry)
+        delayed_specs = {name: specs.pop(name) for name in self.get_delayed_plane_names()}
+        delayed_slot_count = self.credit_count + self.camera.detector.feedback_delay
+        return [PlaneGroup(specs, self.credit_count), PlaneGroup(delayed_specs, delayed_slot_count)]
+
     def attach_ring(self, reference: RingReference) -> Ring:
-        plane_specs = get_plane_specs(self.camera.get_chain_settings(), reference.get_geometry())
-        return Ring(reference.path, plane_specs, self.slot_count)
+        return Ring(reference.path, self.get_plane_groups(reference.get_geometry()))
 
 
 @dataclass(frozen=True)

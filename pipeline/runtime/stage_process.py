@@ -57,7 +57,8 @@ class StageRunner:
 
     def _save_checkpoint(self, next_index: int) -> None:
         delayed_indices = range(max(next_index - self._feedback_delay, 0), next_index) if self.is_last_stage else ()
-        delayed_slots = {index: self._ring.get_planes(index) for index in delayed_indices}
+        names = self._plan.session.get_delayed_plane_names()
+        delayed_slots = {i: {name: self._ring.get_planes(i)[name] for name in names} for i in delayed_indices}
         state = None if self._name == "output" else (self._stage, self._timestamp, delayed_slots)
         self._checkpoints.save_state(next_index, self._name, state)
 

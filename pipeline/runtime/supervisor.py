@@ -64,7 +64,7 @@ class Supervisor:
         """Run until every chain has finished, and return whether all results were stored."""
         try:
             chains = self._fleet.chains.values()
-            load_kernels((chain.job.camera for chain in chains if not chain.control.is_finished), self._check_stop)
+            load_kernels([chain.job.camera for chain in chains if not chain.control.is_finished], self._check_stop)
             self._supervise_chains()
         except StopRequested:
             self._fleet.request_stop()
@@ -119,7 +119,7 @@ class Supervisor:
             config = _select_shard(self._options.reload_config(), self._options)
             validate_delivery(config)
             jobs = self._fleet.inspect_changes(config)
-            load_kernels((job.camera for job in jobs), self._check_stop)
+            load_kernels([job.camera for job in jobs], self._check_stop)
         except UserError as error:
             logger.error("Error: the config was not reloaded, and the previous one stays in use: %s", error)
             self._fleet.reject_changes(str(error))

@@ -2,6 +2,9 @@
 
 import ctypes
 import math
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,22 +28,32 @@ def _get_aligned_size(spec: PlaneSpec) -> int:
     return -(-math.prod(spec.shape) * np.dtype(spec.dtype).itemsize // ALIGNMENT_BYTES) * ALIGNMENT_BYTES
 
 
-def get_ring_size(plane_specs: dict[str, PlaneSpec], slot_count: int) -> int:
-    return ALIGNMENT_BYTES + slot_count * sum(map(_get_aligned_size, plane_specs.values()))
+class PlaneGroup(NamedTuple):
+    """Planes that are reused after the same number of frames."""
+
+    specs: dict[str, PlaneSpec]
+    slot_count: int
+
+
+def get_ring_size(groups: Sequence[PlaneGroup]) -> int:
+    return ALIGNMENT_BYTES + sum(count * sum(map(_get_aligned_size, specs.values())) for specs, count in groups)
 
 
 class Ring:
     """A mapping of the shared file `path`, which has `get_ring_size` bytes. It lasts as long as any of its planes."""
 
-    def __init__(self, path: str, plane_specs: dict[str, PlaneSpec], slot_count: int) -> None:
+    def __init__(self, path: str, groups: Sequence[PlaneGroup]) -> None:
         memory = map_shared_file(path)
         self.counters = RingCounters.from_buffer(memory)
-        self._slots: list[dict[str, Array]] = [{} for _ in range(slot_count)]
+        self._groups: list[list[dict[str, Array]]] = [[{} for _ in range(group.slot_count)] for group in groups]
         offset = ALIGNMENT_BYTES
-        for slot in self._slots:
-            for name, spec in plane_specs.items():
+        for group, slots in zip(groups, self._groups, strict=True):
+            for slot, (name, spec) in product(slots, group.specs.items()):
                 slot[name] = np.ndarray(spec.shape, spec.dtype, memory, offset)
                 offset += _get_aligned_size(spec)
 
     def get_planes(self, frame_index: int) -> dict[str, Array]:
-        return self._slots[frame_index % len(self._slots)]
+        planes: dict[str, Array] = {}
+        for slots in self._groups:
+            planes |= slots[frame_index % len(slots)]
+        return planes

@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 PROJECT_DIRECTORY = Path(__file__).parents[2]
 LIAC_COMMAND = (sys.executable, "-m", "pipeline")
-TIMEOUT_S = 240  # Covers a cold compilation on a loaded machine.
+TIMEOUT_S = int(os.environ.get("LIAC_TEST_TIMEOUT_S", 240))  # Covers a cold compilation on a loaded machine.
 
 
 def find_free_port():
@@ -65,13 +65,13 @@ def export_rows(kind, output_directory):
 
 
 def list_processes(process_ids=None):
-    """Return (parent ID, title) by ID for the processes that are not zombies."""
+    """Return (parent ID, title) by ID for the processes that have not begun to exit."""
     processes = {}
     for process_id in process_ids or (int(path.name) for path in Path("/proc").glob("[0-9]*")):
         with suppress(OSError):
             state, parent_id = Path(f"/proc/{process_id}/stat").read_text().rpartition(")")[2].split()[:2]
             title = Path(f"/proc/{process_id}/cmdline").read_bytes().replace(b"\0", b" ").strip()
-            if state != "Z":
+            if state != "Z" and title:
                 processes[process_id] = int(parent_id), title.decode(errors="replace")
     return processes
 

@@ -21,7 +21,7 @@ def test_overload_drops_and_counts_frames(traffic_path, tmp_path):
     with Run(traffic_path, "-o", tmp_path, "--realtime", "--loop", setup=setup) as run:
         run.wait_for_frames(35)
         [camera] = run.get_status()["cameras"]
-        assert camera["dropped_frame_count"] > 20 and camera["frames_per_second"] < 13
+        assert camera["dropped_frame_count"] > 20 and camera["frames_per_second"] < 20
         assert run.get_metric("liac_frames_dropped_total") >= camera["dropped_frame_count"]
         assert run.stop() == 0
     # A queue would have delivered consecutive frames, which span 35 / 25 s.

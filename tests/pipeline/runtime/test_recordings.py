@@ -37,6 +37,7 @@ def wait_for_stored_frames(run, output_directory, frame_count):
 
 def test_several_sources_give_the_baseline(baseline_path, tmp_path):
     result = run_recording(*[baseline_path] * 3, "-o", tmp_path, "--line", CENTER_LINE, "--save-masks", "--save-video")
+    assert [path.name for path in tmp_path.glob("liac.sqlite3*")] == ["liac.sqlite3"]
     crossings = export_rows("crossings", tmp_path)
     assert sorted(row["camera"] for row in crossings) == ["base", "base-2", "base-3"]
     for row in crossings:
@@ -46,7 +47,6 @@ def test_several_sources_give_the_baseline(baseline_path, tmp_path):
         assert len(list((tmp_path / row["camera"] / "masks").iterdir())) == 120
         with av.open(tmp_path / row["camera"] / "annotated.mp4") as video:
             assert len(list(video.decode(video=0))) == 120
-    assert [path.name for path in tmp_path.glob("liac.sqlite3*")] == ["liac.sqlite3"]
 
 
 def test_repeated_run_counts_nothing_again(recording_arguments, tmp_path, expected_results):

@@ -1,7 +1,9 @@
 """ASGI middleware that checks the Host header, the origin of writes and the access token."""
 
+import base64
 import hashlib
 import hmac
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -88,4 +90,8 @@ class AccessGuard:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             return _is_equal(token.strip(), self._access.token)
+        if scheme.lower() == "basic":  # Home Assistant's Generic Camera cannot send a bearer token.
+            with suppress(ValueError):
+                if _is_equal(base64.b64decode(token).decode().partition(":")[2], self._access.token):
+                    return True
         return _is_equal(request.cookies.get(self._cookie_name, ""), self._cookie_value)

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 
 from fastapi import Depends, HTTPException, Request
 
+from pipeline.reports.cameras import apply_config
 from pipeline.store.cameras import StoredCamera, read_cameras
 from pipeline.store.database import get_camera_directory, open_for_reading
 from pipeline.web.editor.config_file import ConfigFile
@@ -55,7 +56,10 @@ def open_results(request: Request) -> Iterator[Results]:
     state = request.app.state
     with closing(open_for_reading(state.context.output_directory)) as connection:
         connection.execute("BEGIN")  # One snapshot of a store that is being written.
-        yield Results(state.context, state.config_file, connection, read_cameras(connection))
+        cameras = read_cameras(connection)
+        if state.context.runtime_directory is None and (config := state.config_file.read_edited_config()):
+            cameras = {name: apply_config(config, name, cameras)[0] for name in cameras}
+        yield Results(state.context, state.config_file, connection, cameras)
 
 
 # The connection closes before the response is sent: a slow download must not hold a read transaction open.

@@ -10,7 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pipeline.config.loader import parse_config, read_config_text
-from pipeline.config.schema import CameraConfig
+from pipeline.config.schema import CameraConfig, Config
 from pipeline.errors import UserError
 from pipeline.reports.cameras import find_camera_index, get_absolute_source
 from pipeline.store.cameras import StoredCamera
@@ -56,16 +56,23 @@ class ConfigFile:
     def _read_text(self) -> str:
         return read_config_text(self.path) if self.path.exists() else NEW_FILE_TEXT
 
-    def find_edited_camera(self, name: str, cameras: StoredCameras) -> CameraConfig | None:
-        """Return the camera's config in the file, if that supersedes the settings with which it was analyzed."""
-        if not self.path.exists():
-            return None
+    def read_edited_config(self) -> Config | None:
+        """Return the config in the file, if that supersedes the settings with which the cameras were analyzed."""
+        is_running = self._context.runtime_directory is not None
         # A running pipeline may have lines from its command line, which a file that is older than the run lacks.
-        if self._context.runtime_directory and self.path.stat().st_mtime < self._context.start_time:
+        if not self.path.exists() or (is_running and self.path.stat().st_mtime < self._context.start_time):
             return None
-        config = _parse_cached(self._read_text(), self.path)
-        index = find_camera_index(config, name, cameras)
-        return None if index is None else config.cameras[index]
+        try:
+            return _parse_cached(self._read_text(), self.path)
+        except UserError:
+            if is_running:  # The pipeline refuses the file too, and reports that in its status.
+                return None
+            raise
+
+    def find_edited_camera(self, name: str, cameras: StoredCameras) -> CameraConfig | None:
+        config = self.read_edited_config()
+        index = None if config is None else find_camera_index(config, name, cameras)
+        return None if config is None or index is None else config.cameras[index]
 
     def get_drawing(self, name: str, cameras: StoredCameras) -> Drawing:
         if camera := self.find_edited_camera(name, cameras):

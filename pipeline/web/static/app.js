@@ -4,6 +4,7 @@ import { createStateBadge } from "./components/state.js";
 import { renderEditor } from "./editor/page.js";
 import { getPageUrl, startPolling } from "./lib/api.js";
 import { createElement, createHint, setChildren } from "./lib/dom.js";
+import { formatSpan } from "./lib/format.js";
 import { site } from "./lib/site.js";
 import { renderCounts } from "./pages/counts.js";
 import { renderCrossings, renderEvents } from "./pages/lists.js";
@@ -27,7 +28,8 @@ function createCameraHeader({ camera, signal }, pageName) {
   const links = [...CAMERA_PAGES].map(([name, [title]]) =>
     createElement("a", { href: getPageUrl(camera, name), "aria-current": name === pageName && "page" }, title),
   );
-  const title = createElement("div.row", {}, createElement("h1", {}, camera.name), createStateBadge(camera, signal));
+  const span = !camera.is_live && camera.start_time && createHint(formatSpan(camera.start_time, camera.end_time), ` (${camera.timezone})`);
+  const title = createElement("div.row", {}, createElement("h1", {}, camera.name), createStateBadge(camera, signal), span);
   return createElement("div.row.spread.camera-header", {}, title, createElement("nav.tabs", {}, links));
 }
 

@@ -33,6 +33,8 @@ def test_other_address_generates_a_token_that_only_probes_do_not_need(output_dir
 
 def test_configured_token_applies_on_loopback_too(output_directory):
     client = create_client(output_directory, token=Secret("pässword; 1"))
+    assert client.get("/api/cameras", auth=("any", "password")).status_code == 401
+    assert client.get("/api/cameras", auth=("any", "pässword; 1")).status_code == 200
     assert client.get("/", params={"token": "password"}).status_code == 401
     assert client.get("/", params={"token": "pässword; 1"}).url == "http://127.0.0.1/"
     assert get_status_codes(client, PROTECTED_PATHS) == {200}

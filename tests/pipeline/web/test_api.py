@@ -46,6 +46,13 @@ def test_moved_line_is_recounted_with_pictures_from_the_video(output_directory):
     assert client.get("/api/report").text.splitlines() == run_liac("report", output_directory).stdout.splitlines()
 
 
+def test_config_sets_the_time_zone_of_times_and_ranges(output_directory):
+    (output_directory / "config.toml").write_text("timezone = 'Asia/Kolkata'")
+    [crossing] = list_items(create_client(output_directory), "crossings", camera="base", start="2026-06-02T13:30")
+    assert crossing["time"].startswith("2026-06-02T13:30:0")
+    assert crossing["time"].endswith("+05:30")
+
+
 def test_event_has_a_snapshot(output_directory):
     client = create_client(output_directory)
     [event] = list_items(client, "events", kind="motion")

@@ -7,6 +7,11 @@ export const formatDateTime = (time) => `${formatDate(time)} ${formatSecond(time
 export const formatCount = (count) => count.toLocaleString("en");
 export const formatPercent = (fraction) => `${Math.floor(100 * fraction + 1e-6)}%`;
 
+export function formatSpan(start, end) {
+  const endDate = formatDate(end) === formatDate(start) ? "" : `${formatDate(end)} `;
+  return `${formatDate(start)} ${formatMinute(start)} to ${endDate}${formatMinute(end)}`;
+}
+
 export function formatDuration(seconds) {
   if (seconds < 60) return `${seconds.toFixed(1)} s`;
   return seconds < 3600 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;

@@ -6,7 +6,7 @@ import * as totals from "../components/totals.js";
 import { getApiUrl, getPageUrl } from "../lib/api.js";
 import { getCrossingsUrl, getDefaultInterval, observeCounts } from "../lib/counts.js";
 import { createElement, createHint, createPanel, createTable } from "../lib/dom.js";
-import { capitalizeText, formatCount, formatDate, formatMinute, formatPercent } from "../lib/format.js";
+import { capitalizeText, formatCount, formatDate, formatMinute, formatPercent, formatSpan } from "../lib/format.js";
 
 const REFRESH_PERIOD_MS = 10_000;
 const DAY_S = 86_400;
@@ -70,11 +70,10 @@ function renderResults(camera, kind, counts) {
     Zones: totals.createZoneTotals(counters),
   }).map(([title, content]) => content && createPanel(title, content));
   const lineDetails = totals.createLineDetails(counts, getListUrl);
-  const endDate = formatDate(range.end) === formatDate(range.start) ? "" : formatDate(range.end);
   return [
     notices,
     createPanel(
-      `${KINDS[kind]}, ${formatDate(range.start)} ${formatMinute(range.start)} to ${endDate} ${formatMinute(range.end)}`,
+      `${KINDS[kind]}, ${formatSpan(range.start, range.end)}`,
       createChart(intervals, series, getIntervalUrl),
       createElement("div.row.spread", {}, createLegend(series), createHint("Shaded: video is missing. Click a count to see its pictures.")),
     ),

@@ -3,7 +3,7 @@ import { createTileList } from "../components/tiles.js";
 import { Viewer } from "../components/viewer.js";
 import { getPageUrl } from "../lib/api.js";
 import { createElement, createHint, createPanel } from "../lib/dom.js";
-import { formatCount, formatDate, formatMinute } from "../lib/format.js";
+import { formatCount, formatSpan } from "../lib/format.js";
 import { site } from "../lib/site.js";
 
 const PREVIEW_PERIOD_MS = 500;
@@ -12,7 +12,7 @@ function describeStatus(camera) {
   const { isRunning, frameRate, latency, objectCount, dropped_frame_count } = site.getCameraStatus(camera);
   const dropped = dropped_frame_count > 0 && `${formatCount(dropped_frame_count)} dropped`;
   if (isRunning) return [frameRate, latency && `${latency} latency`, `${objectCount} in view`, dropped].filter(Boolean).join(" · ");
-  return camera.end_time ? `Video until ${formatDate(camera.end_time)} ${formatMinute(camera.end_time)}` : "No video yet";
+  return camera.end_time ? `Video from ${formatSpan(camera.start_time, camera.end_time)}` : "No video yet";
 }
 
 function createCameraCard(camera, signal) {

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import ColorRange, Interpolation, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 lazy import cv2
 
 from pipeline.ingest.items import SourceError
@@ -83,6 +83,8 @@ class VideoPicture:
             width,
             height,
             "yuv420p",
+            src_colorspace=Colorspace.ITU601,  # YUV keeps its matrix, as in the direct formats; swscale lacks some.
+            dst_colorspace=Colorspace.ITU601,
             interpolation=Interpolation.AREA,
             dst_color_range=ColorRange.JPEG,
             threads=1,

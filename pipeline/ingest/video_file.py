@@ -92,7 +92,8 @@ class VideoFile:
     def get_declared_duration(self) -> float | None:
         """Return the duration of the video stream according to the header."""
         stream, container = self.decoder.stream, self.container
-        if container.duration_estimation_method == "bitrate":
+        is_shared_with_audio = container.format.name == "asf" and len(container.streams) > 1
+        if container.duration_estimation_method == "bitrate" or is_shared_with_audio:
             return None
         if self._is_avi and stream.frames:  # FFmpeg scales `duration` to the size of a truncated AVI file.
             return stream.frames * self._time_base

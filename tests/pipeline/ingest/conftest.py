@@ -24,14 +24,14 @@ CONVERSIONS = {
     "av1.mkv": "-c:v libaom-av1 -usage realtime -cpu-used 8",
     "mpeg4.avi": "-c:v mpeg4 -q:v 2 -bf 2",
     "mpeg2.mpg": "-c:v mpeg2video -q:v 2",
-    "wmv2.wmv": "-c:v wmv2 -q:v 2",
+    "longer_audio.wmv": "-f lavfi -i sine=d=15 -c:v wmv2 -q:v 2",
     "mjpeg_422.avi": "-c:v mjpeg -q:v 2 -pix_fmt yuvj422p",
     "full_range.mp4": "-c:v libx264 -preset ultrafast -pix_fmt yuvj420p",
     "gray.mkv": "-c:v ffv1 -pix_fmt gray",
     "rgb.mkv": "-c:v libx264rgb -preset ultrafast",
     "palette.gif": "",
     "odd_size.mkv": "-vf scale=643:361 -c:v ffv1",
-    "odd_size_444.mp4": "-vf scale=321:181 -c:v libx264 -preset ultrafast -pix_fmt yuv444p",
+    "odd_size_444.mp4": "-vf scale=321:181 -c:v libx264 -preset ultrafast -pix_fmt yuv444p -colorspace ycgco",
     "variable_rate.mp4": f"""-vf "select='gte(t,5)+not(mod(n,5))'" -fps_mode vfr {X264}""",
     "extra_streams.mkv": (
         "-f lavfi -i sine=d=15 -f lavfi -i color=red:s=64x36:d=12 -map 1 -map 2 -map 0 -c:a mp2 -disposition:v 0 "

@@ -1,5 +1,6 @@
 """Reads the frames and writes the result of `liac flow`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -19,9 +20,10 @@ def read_gray_image(path: Path) -> Array:
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-    if not data.size or (image := cv2.imdecode(data, cv2.IMREAD_GRAYSCALE)) is None:
-        raise UserError(f"cannot read {path}: it is not an image, or it is damaged")
-    return image
+    with suppress(cv2.error):  # Raised for an empty file and for a size above OpenCV's limit.
+        if (image := cv2.imdecode(data, cv2.IMREAD_COLOR)) is not None:
+            return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    raise UserError(f"cannot read {path}: it is not an image, or it is damaged")
 
 
 def write_flow(path: Path, flow: Array) -> None:

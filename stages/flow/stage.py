@@ -15,7 +15,7 @@ SMOOTHING_WEIGHT = 4  # Of each neighbor, in sixteenths. Training converges slow
 MIN_OBJECT_AREA = 24  # In analysis pixels.
 MAX_OBJECT_COUNT = 500  # Only the largest are measured, which bounds the cost of a frame full of noise.
 UNIT_BUDGET = 1200  # Per frame, shared equally by the objects.
-UNIT_COUNT_LIMITS = (128, 800)  # Per object.
+MIN_UNIT_COUNT, MAX_UNIT_COUNT = 128, 800  # Per object.
 
 
 class FlowStage(Stage):
@@ -40,7 +40,7 @@ class FlowStage(Stage):
         classes = np.empty(MAX_CLASS_COUNT * min(len(objects), MAX_OBJECT_COUNT), get_record_dtype(MotionClass))
         class_count = 0
         frame.planes["flow"].fill(np.nan)
-        if len(objects) and (duration := frame.timestamp - self._previous_timestamp) > 0:
+        if (duration := frame.timestamp - self._previous_timestamp) > 0:
             inputs = StageInput(
                 current=pyramid,
                 previous=self._previous_pyramid,
@@ -50,7 +50,7 @@ class FlowStage(Stage):
                 duration=float(duration),
                 epoch_count=int(self._settings.inner_iterations),
                 min_area=self._get_min_area(objects),
-                max_unit_count=min(max(UNIT_BUDGET // len(objects), UNIT_COUNT_LIMITS[0]), UNIT_COUNT_LIMITS[1]),
+                max_unit_count=min(max(UNIT_BUDGET // (len(objects) or 1), MIN_UNIT_COUNT), MAX_UNIT_COUNT),
             )
             class_count = describe_objects(inputs, objects, frame.planes["flow"], classes)
         self._previous_pyramid, self._previous_timestamp = pyramid, frame.timestamp

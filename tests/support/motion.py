@@ -47,7 +47,7 @@ class Sprite(NamedTuple):
     contrast: float = 35
 
 
-def render_sprites(background, sprites, frame_index, noise=1.0):
+def render_sprites(background, sprites, frame_index, noise=1.0, seed=None):
     """Return a uint8 frame and its 0/1 silhouette mask."""
     image, mask = background, np.zeros(background.shape, np.uint8)
     for index, sprite in enumerate(sprites):
@@ -57,7 +57,7 @@ def render_sprites(background, sprites, frame_index, noise=1.0):
         moved, opacity = cv2.split(cv2.warpAffine(layer, np.float32([[1, 0, x], [0, 1, y]]), background.shape[::-1]))
         image = image * (1 - opacity) + moved
         mask[opacity > 0.5] = 1
-    return quantize_image(image, noise, frame_index % 1000), mask
+    return quantize_image(image, noise, frame_index % 1000 if seed is None else seed), mask
 
 
 def create_layered_pair(texture, seed, *, layer_count=5, max_speed=8.0, noise=1.0):

@@ -1,17 +1,30 @@
 """`liac flow`: optical flow between two images."""
 
 import sys
+from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
-
-from pipeline.errors import UserError
-
 lazy import numpy as np
 
+from pipeline.errors import UserError
+lazy from pipeline.config.overrides import apply_override
+lazy from pipeline.config.tables import build_table
 lazy from pipeline.media.flow_files import read_gray_image, write_flow
 lazy from stages.flow.estimate import estimate_flow
+lazy from stages.flow.settings import PaperFlowSettings
+
+
+def _parse_settings(overrides: list[str], method: str) -> dict[str, Any]:
+    if not overrides:
+        return {}
+    if method != "paper":
+        raise UserError("--set needs --method paper; the fast method has no parameters")
+    table: dict[str, Any] = {}
+    for override in overrides:
+        apply_override(table, override)
+    return asdict(build_table(PaperFlowSettings, table))
 
 
 def run_command(
@@ -23,14 +36,18 @@ def run_command(
     method: Annotated[
         Literal["fast", "paper"], typer.Option(help="The published Neural Gas, or its faster extension.")
     ] = "fast",
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Set a parameter of the paper method.")
+    ] = None,
 ) -> None:
     """Estimate the optical flow between two images."""
     if output.suffix.lower() not in (".flo", ".png"):
         raise UserError(f"--output must end in .flo or .png; got {output}")
     if output.resolve() in (previous_path.resolve(), current_path.resolve()):
         raise UserError(f"--output must not be one of the frames; got {output}")
+    settings = _parse_settings(overrides or [], method)
     try:
-        flow = estimate_flow(read_gray_image(previous_path), read_gray_image(current_path), method)
+        flow = estimate_flow(read_gray_image(previous_path), read_gray_image(current_path), method, **settings)
     except ValueError as error:
         raise UserError(f"{previous_path} and {current_path}: {error}") from None
     action = "Replaced" if output.is_file() else "Wrote"

@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from pipeline.errors import UserError
-
 lazy from pipeline.config.loader import load_config
 lazy from pipeline.learning import learn_config
 

@@ -1,41 +1,113 @@
 """The tracking stage."""
 
-import math
+import cv2
+import numpy as np
 
-from stages.frame import Frame, FrameGeometry, Stage
-from stages.records import DetectedObject, Track, TrackEnd, TrackPoint, pack_records
+from stages.frame import Array, Frame, FrameGeometry, Stage
+from stages.records import DetectedObject, Scene, Track, TrackEnd, TrackPoint, get_record_dtype
+from stages.tracking.association import assign_parts
+from stages.tracking.boxes import Row
+from stages.tracking.corners import detect_corners
+from stages.tracking.correction import correct_tracks
+from stages.tracking.feedback import write_feedback
+from stages.tracking.grouping import update_evidence
+from stages.tracking.lifecycle import update_lifecycles
+from stages.tracking.motion import predict_tracks
+from stages.tracking.output import write_points, write_tracks
+from stages.tracking.parts import PartFinder
 from stages.tracking.settings import TrackingSettings
+from stages.tracking.sizes import BIN_COUNT, SAMPLE_COUNT, update_size_model
+from stages.tracking.state import HISTORY_LENGTH, LEVEL_COUNT, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
+from stages.tracking.table import TrackTable
+
+MIN_DURATION_S = 1e-3
+REFERENCE_PERIOD_S = 0.1  # A new corner must differ from a frame that is one to two of these periods old.
+PARTS_PER_TRACK = 2
 
 
 class TrackingStage(Stage):
-    """Associates each detected object with the nearest predicted track."""
-
     def __init__(self, settings: TrackingSettings, geometry: FrameGeometry, first_track_id: int) -> None:
-        self._settings, self._next_track_id = settings, first_track_id
-        self._tracks: list[tuple[Track, float]] = []
+        self._scale, self._table = geometry.scale, TrackTable(settings.max_track_count, first_track_id)
+        self._part_finder = PartFinder(geometry.shape)
+        self._parts = np.zeros(PARTS_PER_TRACK * settings.max_track_count, PART_DTYPE)
+        self._samples = np.zeros(SAMPLE_COUNT, SAMPLE_DTYPE)
+        # The current pyramid, the next reference and the reference. Every level has the row stride of level 0.
+        self._pyramids = [np.zeros((LEVEL_COUNT, *geometry.shape), np.uint8) for _ in range(3)]
+        self._reference_timestamp = -np.inf
+        self._frames = np.zeros((HISTORY_LENGTH, 2))
+        self._shift = (0.0, 0.0)
+        self._step = np.zeros(1, STEP_DTYPE)
+        self._step["height"], self._step["width"] = geometry.shape
+        self._step["occlusion_timeout_s"] = settings.occlusion_timeout_s
+        self._step["stationary_timeout_s"] = settings.stationary_timeout_s
 
     def process_frame(self, frame: Frame) -> None:
-        unmatched, visible = self._tracks, []
-        for x, y, width, height, *_ in frame.get_records(DetectedObject).tolist()[: self._settings.max_track_count]:
-            for track, timestamp in unmatched:
-                elapsed = max(frame.timestamp - timestamp, 1e-3)
-                dx, dy = x + (width - track.width) / 2 - track.x, y + (height - track.height) / 2 - track.y
-                if math.hypot(dx, dy) < max(width, height):
-                    unmatched.remove((track, timestamp))
-                    visible.append(Track(track.track_id, x, y, width, height, dx / elapsed, dy / elapsed, False))
-                    break
-            else:
-                visible.append(Track(self._next_track_id, x, y, width, height, 0.0, 0.0, False))
-                self._next_track_id += 1
-        oldest_timestamp = frame.timestamp - self._settings.occlusion_timeout_s
-        self._tracks = [(track, frame.timestamp) for track in visible]
-        self._tracks += [entry for entry in unmatched if entry[1] >= oldest_timestamp]
-        ends = [TrackEnd(track.track_id) for track, timestamp in unmatched if timestamp < oldest_timestamp]
-        points = [TrackPoint(track.track_id, frame.index, frame.timestamp, *track[1:5]) for track in visible]
-        frame.set_records(Track, pack_records(Track, visible))
-        frame.set_records(TrackPoint, pack_records(TrackPoint, points))
-        frame.set_records(TrackEnd, pack_records(TrackEnd, ends))
+        is_scene_changed = self._advance_step(frame)
+        slots = self._table.get_active_slots()
+        if is_scene_changed:
+            self._end_tracks(frame)
+        elif len(slots) or len(frame.get_records(DetectedObject)):
+            self._update_tracks(frame, slots, self._step[0])
 
     def flush(self, frame: Frame) -> None:
-        frame.set_records(TrackEnd, pack_records(TrackEnd, [TrackEnd(track.track_id) for track, _ in self._tracks]))
-        self._tracks = []
+        self._advance_step(frame)
+        self._end_tracks(frame)
+
+    def _advance_step(self, frame: Frame) -> bool:
+        """Describe `frame` in the step record, and return whether the scene has changed."""
+        step, scenes = self._step[0], frame.get_records(Scene).tolist()
+        *shift, is_changed = scenes[0] if scenes else (*self._shift, False)
+        step["shift_x"], step["shift_y"] = (
+            (new - old) / self._scale for new, old in zip(shift, self._shift, strict=True)
+        )
+        step["duration"] = max(frame.timestamp - step["timestamp"], MIN_DURATION_S)
+        step["timestamp"] = frame.timestamp
+        step["sequence"] += 1
+        self._shift = (shift[0], shift[1])
+        self._frames[step["sequence"] % HISTORY_LENGTH] = frame.index, frame.timestamp
+        return bool(is_changed)
+
+    def _update_tracks(self, frame: Frame, slots: Array, step: Row) -> None:
+        table, labels, pyramid = self._table, self._part_finder.labels, self._build_pyramid(frame.planes["luma"])
+        tracks, corners = table.tracks, table.corners
+        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._parts)
+        predict_tracks(tracks, corners, slots, pyramid.ravel(), labels, step)
+        assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))
+        correct_tracks(tracks, slots, parts, step)
+        update_lifecycles(tracks, table.blank[0], slots, parts, step)
+        if update_evidence(tracks, slots, parts, step):
+            table.apply_requests(parts, labels, step)
+        slots = table.get_active_slots()
+        update_size_model(tracks, slots, self._samples, np.empty(BIN_COUNT), step)
+        detect_corners(tracks, corners, slots, parts, labels, pyramid.ravel(), self._pyramids[2].ravel(), step)
+        write_feedback(tracks, slots, frame.planes["feedback"])
+        self._write_records(frame, slots)
+        if frame.timestamp - self._reference_timestamp >= REFERENCE_PERIOD_S:
+            self._pyramids.insert(0, self._pyramids.pop())
+            self._reference_timestamp = frame.timestamp
+
+    def _build_pyramid(self, luma: Array) -> Array:
+        pyramid = self._pyramids[0]
+        pyramid[0] = luma
+        for level in range(1, LEVEL_COUNT):
+            height, width = luma.shape[0] >> level, luma.shape[1] >> level
+            if height and width:
+                source, destination = pyramid[level - 1, : 2 * height, : 2 * width], pyramid[level, :height, :width]
+                cv2.resize(source, (width, height), destination, interpolation=cv2.INTER_AREA)
+        return pyramid
+
+    def _end_tracks(self, frame: Frame) -> None:
+        slots = self._table.get_active_slots()
+        self._table.tracks["is_ended"][slots] = True
+        self._write_records(frame, slots)
+
+    def _write_records(self, frame: Frame, slots: Array) -> None:
+        table, step = self._table, self._step[0]
+        tracks = np.empty(len(slots), get_record_dtype(Track))
+        points = np.empty(len(slots) * HISTORY_LENGTH, get_record_dtype(TrackPoint))
+        ends = np.empty(len(slots), get_record_dtype(TrackEnd))
+        track_count = write_tracks(table.tracks, table.history, slots, self._scale, step, tracks)
+        counts = write_points(table.tracks, table.history, slots, self._frames, self._scale, step, points, ends)
+        frame.set_records(Track, tracks[:track_count])
+        frame.set_records(TrackPoint, points[: counts[0]].copy())
+        frame.set_records(TrackEnd, ends[: counts[1]])

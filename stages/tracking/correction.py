@@ -1,0 +1,91 @@
+"""Corrects each track's predicted box with its share of the mask."""
+
+from stages.frame import Array
+from stages.jit import internal_kernel, kernel
+from stages.tracking.boxes import Row, get_box_area, get_center
+from stages.tracking.motion import MIN_INLIER_COUNT, get_gain
+from stages.tracking.state import BORDER_MARGIN, NO_INDEX
+
+# Time constants with which a box follows the mask.
+UNTRUSTED_TIME_S = 0.03
+TRUSTED_TIME_S = 0.08
+SHARED_POSITION_TIME_S = 0.2
+SHARED_SIZE_TIME_S = 0.6
+WAITING_TIME_S = 10.0
+SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
+MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
+VELOCITY_TIME_S = 0.3
+CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
+
+
+@internal_kernel
+def _correct_interval(
+    predicted: tuple[float, float],
+    seen: tuple[float, float],
+    frame_size: int,
+    motion: float,
+    gains: tuple[float, float, float],
+) -> tuple[float, float]:
+    """Correct one axis of a box. The side of an object that is still entering the frame stays at the border."""
+    (low, high), (seen_low, seen_high), (position_gain, size_gain, limit) = predicted, seen, gains
+    limit *= high - low
+    low_error, high_error = min(max(seen_low - low, -limit), limit), min(max(seen_high - high, -limit), limit)
+    shift, expansion = position_gain * (low_error + high_error) / 2, size_gain * (high_error - low_error) / 2
+    slack = 2 * abs(motion) + BORDER_MARGIN
+    is_low_outside = (max(seen_low, low - slack) <= BORDER_MARGIN) & (seen_low < high)
+    is_high_outside = (min(seen_high, high + slack) >= frame_size - BORDER_MARGIN) & (seen_high > low)
+    return (
+        seen_low if is_low_outside else low + shift - expansion,
+        seen_high if is_high_outside else high + shift + expansion,
+    )
+
+
+@internal_kernel
+def _correct_box(track: Row, part: Row, step: Row) -> None:
+    is_shared, is_guided = part.owner_count > 1, track.inlier_count >= MIN_INLIER_COUNT
+    position_gain = size_gain = get_gain(step.duration, TRUSTED_TIME_S if track.is_trusted else UNTRUSTED_TIME_S)
+    limit = 100.0
+    if is_shared and track.is_trusted:
+        size_gain = get_gain(step.duration, SHARED_SIZE_TIME_S)
+        position_gain = get_gain(step.duration, SHARED_POSITION_TIME_S if is_guided else TRUSTED_TIME_S)
+    elif not is_guided:
+        position_gain = 1.0
+    if track.is_trusted and is_guided:
+        max_gain = track.progress / SHAPE_DISTANCE + step.duration / WAITING_TIME_S
+        position_gain, size_gain, limit = min(position_gain, max_gain), min(size_gain, max_gain), MAX_INNOVATION
+    box, seen, gains, fill = (
+        track.box,
+        track.seen,
+        (position_gain, size_gain, limit),
+        track.area / get_box_area(track.box),
+    )
+    step_x, step_y = track.velocity_x * step.duration, track.velocity_y * step.duration
+    box.left, box.right = _correct_interval((box.left, box.right), (seen.left, seen.right), step.width, step_x, gains)
+    box.top, box.bottom = _correct_interval((box.top, box.bottom), (seen.top, seen.bottom), step.height, step_y, gains)
+    track.area = fill * get_box_area(box)
+    if not is_shared:
+        track.area += size_gain * (min(part.area + track.fragment_area, get_box_area(box)) - track.area)
+        track.radius += size_gain * (part.radius - track.radius)
+
+
+@kernel
+def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None:
+    """Move each box toward its parts; a track without corners takes its velocity from that correction."""
+    for slot in slots:
+        track = tracks[slot]
+        track.age_s += step.duration
+        if track.part == NO_INDEX:
+            track.missed_s += step.duration
+            continue
+        predicted_x, predicted_y = get_center(track.box)
+        if track.seen.left < track.seen.right:
+            _correct_box(track, parts[track.part], step)
+        if track.inlier_count < MIN_INLIER_COUNT:
+            center_x, center_y = get_center(track.box)
+            gain = max(get_gain(step.duration, VELOCITY_TIME_S), step.duration / track.age_s)
+            track.velocity_x += gain * (center_x - predicted_x) / (step.duration + track.missed_s)
+            track.velocity_y += gain * (center_y - predicted_y) / (step.duration + track.missed_s)
+            track.travel_x += CORNERLESS_TRAVEL * track.velocity_x * step.duration
+            track.travel_y += CORNERLESS_TRAVEL * track.velocity_y * step.duration
+        track.distance += track.progress * (1.0 if track.inlier_count >= MIN_INLIER_COUNT else CORNERLESS_TRAVEL)
+        track.missed_s = 0.0

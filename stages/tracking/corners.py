@@ -22,6 +22,7 @@ MIN_CHANGE = 1.0  # SAD against the reference frame, relative to the contrast, b
 MAX_MATCH_COST = 1.3  # Relative to the corner's mean contrast,
 NOISE_COST = 100.0  # plus this SAD.
 GOOD_MATCH_COST = 0.6  # A match this good at the predicted position ends the search.
+MIN_SLOPE = 0.1  # A flatter minimum of the cost, along x or y, is a match on an edge or a plain area.
 FADED_COST = 0.7  # Fraction of the maximum cost from which the template is replaced.
 OFFSET_COST = 0.03  # Relative cost per pixel of distance from the predicted position.
 MIN_SPACING = 0.4  # Tiles between two corners.
@@ -44,11 +45,14 @@ def _store_template(corner: Row, pyramid: Array, x: int, y: int, step: Row) -> N
 
 
 @internal_kernel
-def _interpolate_minimum(template: Array, pyramid: Array, offset: int, neighbor: int, cost: int, step: Row) -> float:
-    """Return the subpixel offset of the apex of the symmetric V through `cost` and its two neighbors' costs."""
+def _fit_minimum(
+    template: Array, pyramid: Array, offset: int, neighbor: int, cost: int, step: Row
+) -> tuple[float, int]:
+    """Return the subpixel offset and the slope of the symmetric V through `cost` and its two neighbors' costs."""
     before = compute_sad(template, 0, BLOCK_SIZE, pyramid, offset - neighbor, step.width)
     after = compute_sad(template, 0, BLOCK_SIZE, pyramid, offset + neighbor, step.width)
-    return min(0.5, max(-0.5, (before - after) / (2 * max(max(before, after) - cost, 1))))
+    slope = max(max(before, after) - cost, 1)
+    return min(0.5, max(-0.5, (before - after) / (2 * slope))), slope
 
 
 @internal_kernel
@@ -73,16 +77,16 @@ def match_corner(corner: Row, pyramid: Array, max_radius: int, step: Row) -> Non
         if radius == max_radius or (is_interior and best_cost < GOOD_MATCH_COST * corner.contrast):
             break
         radius = max_radius
-    cost, max_cost = (
-        best_cost - penalty * (abs(best_x - center_x) + abs(best_y - center_y)),
-        MAX_MATCH_COST * corner.contrast + NOISE_COST,
-    )
-    corner.is_matched = is_interior & (cost <= max_cost)
-    if not corner.is_matched:
+    cost = best_cost - penalty * (abs(best_x - center_x) + abs(best_y - center_y))
+    max_cost, corner.is_matched = MAX_MATCH_COST * corner.contrast + NOISE_COST, False
+    if not is_interior or cost > max_cost:
         return
     offset = _get_block_offset(corner.level, best_x, best_y, step)
-    fraction_x = _interpolate_minimum(template, pyramid, offset, np.int64(1), cost, step)
-    fraction_y = _interpolate_minimum(template, pyramid, offset, stride, cost, step)
+    fraction_x, slope_x = _fit_minimum(template, pyramid, offset, np.int64(1), cost, step)
+    fraction_y, slope_y = _fit_minimum(template, pyramid, offset, stride, cost, step)
+    if min(slope_x, slope_y) < MIN_SLOPE * corner.contrast:
+        return
+    corner.is_matched = True
     corner.step_x = (best_x + fraction_x + corner.offset_x) * scale - corner.x
     corner.step_y = (best_y + fraction_y + corner.offset_y) * scale - corner.y
     if abs(best_x - corner.template_x) + abs(best_y - corner.template_y) > 1 or cost > FADED_COST * max_cost:

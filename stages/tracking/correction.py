@@ -87,5 +87,6 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
             track.velocity_y += gain * (center_y - predicted_y) / (step.duration + track.missed_s)
             track.travel_x += CORNERLESS_TRAVEL * track.velocity_x * step.duration
             track.travel_y += CORNERLESS_TRAVEL * track.velocity_y * step.duration
-        track.distance += track.progress * (1.0 if track.inlier_count >= MIN_INLIER_COUNT else CORNERLESS_TRAVEL)
+        is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
+        track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
         track.missed_s = 0.0

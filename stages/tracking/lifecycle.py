@@ -3,8 +3,8 @@
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.boxes import Row, get_box_area, get_center, get_intersection_area, get_size, set_box
-from stages.tracking.motion import get_length
-from stages.tracking.state import NO_INDEX
+from stages.tracking.motion import get_length, get_unit
+from stages.tracking.state import CELL_SIZE, NO_INDEX
 
 MIN_PART_AREA = 24.0  # Pixels.
 MIN_RESIDUAL_AREA = 0.3  # Fraction of its owner's area, or of the typical area, from which a residual starts a track.
@@ -57,7 +57,7 @@ def _is_redundant(tracks: Array, track: Row, part: Row) -> bool:
 def _update_status(track: Row, step: Row) -> None:
     box, size, (center_x, center_y) = track.box, get_size(track.box), get_center(track.box)
     travel = get_length(track.travel_x, track.travel_y)
-    track.is_confirmed |= (travel > max(MIN_TRAVEL * size, MIN_TRAVEL_PIXELS)) & (track.part != NO_INDEX)
+    track.is_confirmed |= (travel > max(MIN_TRAVEL * get_unit(box, step), MIN_TRAVEL_PIXELS)) & (track.part != NO_INDEX)
     track.stationary_s += step.duration
     if get_length(center_x - track.anchor_x, center_y - track.anchor_y) > STATIONARY_DISTANCE * size:
         track.anchor_x, track.anchor_y, track.stationary_s = center_x, center_y, 0.0
@@ -90,5 +90,6 @@ def update_lifecycles(tracks: Array, blank: Row, slots: Array, parts: Array, ste
             min_area = max(
                 max(min_area, MIN_RESIDUAL_AREA * reference), MIN_RESIDUAL_FILL * get_box_area(part.residual)
             )
-        if area >= min_area and start_track(tracks, blank, parts, index, is_residual, step) == NO_INDEX:
+        is_thin = min(part.box.right - part.box.left, part.box.bottom - part.box.top) <= CELL_SIZE
+        if area >= min_area and not is_thin and start_track(tracks, blank, parts, index, is_residual, step) == NO_INDEX:
             return

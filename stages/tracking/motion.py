@@ -25,6 +25,7 @@ MAX_DRIFT = 0.3  # Sizes by which a corner may move against its track,
 BOX_MARGIN = 0.15  # and by which it may lie outside the box.
 STATIC_WEIGHT = 0.3  # Vote of a corner that has not traveled; one that has traveled FULL_TRAVEL pixels has 1.
 FULL_TRAVEL = 8.0
+MAX_UNIT = 0.25  # Fraction of the frame's shorter side.
 MIN_INLIER_COUNT = 2
 
 
@@ -36,6 +37,13 @@ def get_gain(duration: float, time_constant: float) -> float:
 @internal_kernel
 def get_length(x: float, y: float) -> float:
     return math.sqrt(x * x + y * y)
+
+
+@internal_kernel
+def get_unit(box: Row, step: Row) -> float:
+    """Return the unit of a track's progress: its size, but little enough that crossing the frame takes several."""
+    unit: float = min(get_size(box), MAX_UNIT * min(step.width, step.height))
+    return unit
 
 
 @internal_kernel
@@ -59,17 +67,16 @@ def _mark_inliers(track: Row, corners: Array, candidate: Row, step: Row) -> floa
 
 
 @internal_kernel
-def _match_corners(track: Row, corners: Array, pyramid: Array, step: Row) -> None:
+def _match_corners(track: Row, corners: Array, pyramid: Array, is_wide: bool, step: Row) -> None:
     """Measure each corner's motion, and mark as inliers those that agree with the best-supported motion."""
     (center_x, center_y), speed = get_center(track.box), get_length(track.velocity_x, track.velocity_y)
     for index in range(track.corner_count):
         corner = corners[index]
         corner.step_x = (track.velocity_x + track.growth * (corner.x - center_x)) * step.duration + step.shift_x
         corner.step_y = (track.velocity_y + track.growth * (corner.y - center_y)) * step.duration + step.shift_y
-        uncertainty = MAX_SPEED
-        if track.inlier_count >= MIN_INLIER_COUNT:
-            uncertainty = SPEED_UNCERTAINTY + RELATIVE_SPEED_UNCERTAINTY * speed / (1 << corner.level)
-        match_corner(corner, pyramid, min(2 + int(uncertainty * step.duration), MAX_SEARCH_RADIUS), step)
+        uncertainty = SPEED_UNCERTAINTY + RELATIVE_SPEED_UNCERTAINTY * speed / (1 << corner.level)
+        radius = 2 + int((MAX_SPEED if is_wide else uncertainty) * step.duration)
+        match_corner(corner, pyramid, min(radius, MAX_SEARCH_RADIUS), step)
     best_support, best_index = 0.0, 0
     for index in range(track.corner_count):
         if corners[index].is_matched:
@@ -131,7 +138,12 @@ def predict_tracks(tracks: Array, corner_table: Array, slots: Array, pyramid: Ar
     """Move each track to the current frame: with its corners where they agree, otherwise at constant velocity."""
     for slot in slots:
         track, corners = tracks[slot], corner_table[slot]
-        _match_corners(track, corners, pyramid, step)
+        is_wide = track.inlier_count < MIN_INLIER_COUNT
+        while True:  # An abrupt change of velocity needs a second, wide search.
+            _match_corners(track, corners, pyramid, is_wide, step)
+            if is_wide or track.inlier_count >= MIN_INLIER_COUNT:
+                break
+            is_wide = True
         step_x = track.velocity_x * step.duration + step.shift_x
         step_y = track.velocity_y * step.duration + step.shift_y
         growth = 0.0
@@ -150,4 +162,4 @@ def predict_tracks(tracks: Array, corner_table: Array, slots: Array, pyramid: Ar
         left, right = box.left + step_x - spread_x, box.right + step_x + spread_x
         set_box(box, left, box.top + step_y - spread_y, right, box.bottom + step_y + spread_y)
         track.area *= (1 + growth) ** 2
-        track.progress = get_length(track.velocity_x, track.velocity_y) * step.duration / get_size(box)
+        track.progress = get_length(track.velocity_x, track.velocity_y) * step.duration / get_unit(box, step)

@@ -16,6 +16,7 @@ AXIAL_STEP = 3  # Chamfer distances between neighboring cells.
 DIAGONAL_STEP = 4
 MAX_DISTANCE = 255
 EDGE_THRESHOLD = 8.0  # Luma difference between the two neighbors of a cell.
+MIN_EDGE_CHANGE = 0.5  # Relative to that difference.
 NECK_RATIO = 0.85  # A saddle below this fraction of the lower peak separates two parts.
 MIN_PROMINENCE = 3.0  # The saddle must also be this far below that peak, in chamfer units.
 CORE_RATIO = 0.45  # Cells shallower than this fraction of the peak, such as a long shadow, do not widen the box.
@@ -23,10 +24,20 @@ PLAIN, EDGE = 1, 2  # Values of the plane `body`.
 ONE = np.uint64(1)
 
 
+@internal_kernel
+def _get_gradient(image: Array, x: int, y: int) -> tuple[int, int]:
+    row, column = np.uint64(y), np.uint64(x)
+    across = np.int64(image[row, column + ONE]) - np.int64(image[row, column - ONE])
+    return across, np.int64(image[row + ONE, column]) - np.int64(image[row - ONE, column])  # type: ignore[return-value]
+
+
 @kernel
-def list_body_cells(mask: Array, half_luma: Array, body: Array, cells: Array) -> int:
-    """Mark the cells of `mask` as PLAIN or EDGE, list them in raster order, and return their count."""
-    height, width = body.shape[0] - 2, body.shape[1] - 2
+def list_body_cells(mask: Array, half_luma: Array, reference: Array, waiting: Array, body: Array, cells: Array) -> int:
+    """Mark the cells of `mask`, list them in raster order, and return their count.
+
+    A cell is an EDGE if it has a gradient that the earlier `reference` lacks, or any gradient where a track is `waiting`.
+    """
+    height, width = waiting.shape
     count = 0
     for y in range(height):
         source, row, occupied = mask[CELL_SIZE * y], body[y + 1, 1:], np.uint8(0)
@@ -39,12 +50,13 @@ def list_body_cells(mask: Array, half_luma: Array, body: Array, cells: Array) ->
             if row[x]:
                 cells[np.uint64(count)] = (y + 1) * (width + 2) + x + 1
                 count += 1
-                contrast = 255
                 if 0 < x < width - 1 and 0 < y < height - 1:
-                    across = np.int64(half_luma[y, x + 1]) - np.int64(half_luma[y, x - 1])
-                    down = np.int64(half_luma[y + 1, x]) - np.int64(half_luma[y - 1, x])
-                    contrast = max(abs(across), abs(down))
-                row[x] = PLAIN + (contrast >= EDGE_THRESHOLD)
+                    (across, down), (old_across, old_down) = (
+                        _get_gradient(half_luma, x, y),
+                        _get_gradient(reference, x, y),
+                    )
+                    contrast, change = max(abs(across), abs(down)), max(abs(across - old_across), abs(down - old_down))
+                    row[x] += (contrast >= EDGE_THRESHOLD) & ((change >= MIN_EDGE_CHANGE * contrast) | waiting[y, x])
     return count
 
 
@@ -166,18 +178,20 @@ class PartFinder:
     def __init__(self, shape: tuple[int, int]) -> None:
         height, width = (size // CELL_SIZE + 2 for size in shape)
         self.labels = np.zeros((height, width), np.int32)  # Part index + 1, or 0.
+        self.waiting = np.zeros((height - 2, width - 2), np.bool_)  # Set by the caller for the next frame.
         self._body, self._distances = np.zeros((height, width), np.uint8), np.zeros(height * width, np.uint8)
         self._cells, self._sorted_cells = np.zeros(height * width, np.uint32), np.zeros(height * width, np.uint32)
         self._basins = np.zeros((3, (height + 1) * (width + 1) // 4), np.int64)  # No two peaks are neighbors.
         offsets = [dy * width + dx for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dx or dy]
         self._neighbors = np.array(offsets).astype(np.uint64)  # Negative offsets wrap around.
 
-    def find_parts(self, mask: Array, half_luma: Array, parts: Array) -> Array:
+    def find_parts(self, mask: Array, half_luma: Array, reference: Array, parts: Array) -> Array:
         """Fill `labels`, and return the rows of `parts` that it refers to."""
         labels, distances, stride = self.labels.ravel(), self._distances, np.uint64(self.labels.shape[1])
         labels.fill(0)
         distances.fill(0)
-        count = list_body_cells(mask, half_luma, self._body, self._cells)
+        count = list_body_cells(mask, half_luma, reference, self.waiting, self._body, self._cells)
+        self.waiting.fill(False)
         count = trim_to_edges(self._body.ravel(), stride, self._cells[:count], distances)
         sorted_cells = self._sorted_cells[:count]
         sort_by_distance(distances, stride, self._cells[:count], np.zeros(MAX_DISTANCE + 1, np.int64), sorted_cells)

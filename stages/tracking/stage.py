@@ -70,7 +70,7 @@ class TrackingStage(Stage):
     def _update_tracks(self, frame: Frame, slots: Array, step: Row) -> None:
         table, labels, pyramid = self._table, self._part_finder.labels, self._build_pyramid(frame.planes["luma"])
         tracks, corners = table.tracks, table.corners
-        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._parts)
+        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._pyramids[2][1], self._parts)
         predict_tracks(tracks, corners, slots, pyramid.ravel(), labels, step)
         assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))
         correct_tracks(tracks, slots, parts, step)
@@ -80,7 +80,7 @@ class TrackingStage(Stage):
         slots = table.get_active_slots()
         update_size_model(tracks, slots, self._samples, np.empty(BIN_COUNT), step)
         detect_corners(tracks, corners, slots, parts, labels, pyramid.ravel(), self._pyramids[2].ravel(), step)
-        write_feedback(tracks, slots, frame.planes["feedback"])
+        write_feedback(tracks, slots, frame.planes["feedback"], self._part_finder.waiting)
         self._write_records(frame, slots)
         if frame.timestamp - self._reference_timestamp >= REFERENCE_PERIOD_S:
             self._pyramids.insert(0, self._pyramids.pop())

@@ -1,8 +1,6 @@
-"""Scores of crossings, identities and turning movements against labels."""
+"""Scores of crossings and identities against labels."""
 
 import json
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -80,9 +78,3 @@ def compute_idf1(boxes: Array, true_boxes: Array) -> float:
         union = first[..., 2:].prod(axis=2) + second[..., 2:].prod(axis=2) - intersection
         match_counts[np.ix_(rows[is_present], columns[is_truly_present])] += intersection >= MIN_BOX_OVERLAP * union
     return float(2 * match_counts[linear_sum_assignment(-match_counts)].sum() / (len(boxes) + len(true_boxes)))
-
-
-def compute_movement_error[T](movements: Iterable[T], true_movements: Iterable[T]) -> float:
-    """Return the summed absolute error of the count of each movement, as a fraction of the true total."""
-    counts, true_counts = Counter(movements), Counter(true_movements)
-    return ((counts - true_counts) + (true_counts - counts)).total() / true_counts.total()

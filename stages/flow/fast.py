@@ -23,9 +23,9 @@ MISMATCH_WEIGHT = 0.22
 MIN_MOVING_SPEED = 0.25
 # This fraction of the units, those with the lowest uncertainty, gets a vector. The limit that it implies is clamped,
 # so that easy frames are covered fully and unrelated frames hardly at all.
-TARGET_COVERAGE = 0.53
-MIN_UNCERTAINTY_LIMIT, MAX_UNCERTAINTY_LIMIT = 0.1, 0.3
-_BIN_COUNT = 256  # Of the histogram of uncertainties; one more bin holds those above MAX_UNCERTAINTY_LIMIT.
+TARGET_COVERAGE = 0.52
+MIN_UNCERTAINTY_LIMIT, MAX_UNCERTAINTY_LIMIT = 0.1, 0.5
+_BIN_COUNT = 512  # Of the histogram of uncertainties; one more bin holds those above MAX_UNCERTAINTY_LIMIT.
 _NO_MASK = np.empty((0, 0), np.uint8)
 
 

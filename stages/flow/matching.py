@@ -18,6 +18,8 @@ from stages.jit import fast_kernel, inline_kernel
 INACTIVE_VELOCITY = 1e4  # Leaves the image, so that a unit outside the silhouette has no weight.
 MIN_CELL_PIXELS = 4
 MAX_SEARCH_COUNT = 2
+MAX_SEARCH_RADIUS = 16
+SEED_RADIUS = 4  # Of the search around a seed, which allows for acceleration.
 SEARCH_CELL_COUNT = 16
 SPEED_COST = 0.05  # Per sampled pixel and pixel of displacement, so that ties go to the slowest.
 # Fraction of the changed units that must be unexplained for a search. Half as many must improve to admit a candidate.
@@ -115,16 +117,18 @@ def _sample_unexplained_pixels(units: Array, top: int, left: int) -> Array:
 
 
 @fast_kernel
-def search_displacement(template: Array, target: Array, pixels: Array, radius: int) -> tuple[int, int]:
-    """Return the x and y displacement, from `-radius` to `radius - 1`, that best matches `pixels` of `template`."""
+def search_displacement(
+    template: Array, target: Array, pixels: Array, center: tuple[int, int], radius: int
+) -> tuple[int, int]:
+    """Return the (x, y) displacement, from `center - radius` to below `center + radius`, that best matches `pixels`."""
     samples = np.empty((len(pixels), 2), np.float32)  # Value, and the largest residual.
     for index in range(len(pixels)):
         value = samples[index, 0] = float32(template[pixels[index, 0], pixels[index, 1]])
         samples[index, 1] = abs(target[pixels[index, 0], pixels[index, 1]] - value) + 2 * UNCHANGED_PIXEL_COST
     costs = np.empty((1, 1, CELL_SIZE * LANE_COUNT), np.float32)
     best_cost, best_x, best_y = math.inf, 0, 0
-    for block_y in range(-radius, radius, CELL_SIZE):
-        for block_x in range(-radius, radius, LANE_COUNT):
+    for block_y in range(center[1] - radius, center[1] + radius, CELL_SIZE):
+        for block_x in range(center[0] - radius, center[0] + radius, LANE_COUNT):
             total = load_block(target, 0, 0) * 0
             for index in range(len(pixels)):
                 block = load_block(target, pixels[index, 0] + block_y, pixels[index, 1] + block_x)
@@ -176,14 +180,12 @@ def match_units(
     costs = np.zeros((len(candidates), row_count + 2, column_count + 2), np.float32)
     min_support = 0.0
     for attempt in range(-1, len(seeds) + MAX_SEARCH_COUNT):
-        if attempt < 0:
-            shift = 0, 0
-        elif attempt < len(seeds):
-            shift = seeds[attempt, 0], seeds[attempt, 1]
-        elif _count_unexplained(units) >= 2 * min_support:
-            shift = search_displacement(template, target, _sample_unexplained_pixels(units, top, left), search_radius)
-        else:
-            break
+        is_seed = 0 <= attempt < len(seeds)
+        shift = (seeds[attempt, 0], seeds[attempt, 1]) if is_seed else (0, 0)
+        needs_search = attempt >= 0 and _count_unexplained(units) >= 2 * min_support
+        if needs_search and max(abs(shift[0]), abs(shift[1])) <= MAX_SEARCH_RADIUS:
+            pixels, radius = _sample_unexplained_pixels(units, top, left), SEED_RADIUS if is_seed else search_radius
+            shift = search_displacement(template, target, pixels, shift, radius)
         is_new = True
         for index in range(count):
             is_new &= candidates[index, 0] != shift[0] or candidates[index, 1] != shift[1]

@@ -8,7 +8,7 @@ from numpy import float32
 
 from stages.flow.classes import MEMBER_COUNT, MIN_TOLERANCE, NO_CLASS, VELOCITY_X, VELOCITY_Y, cluster_velocities
 from stages.flow.grids import Grid, choose_grid, collect_seeds, collect_vectors, sample_mask, write_unit
-from stages.flow.matching import compute_robust_residual, match_units
+from stages.flow.matching import MAX_SEARCH_RADIUS, compute_robust_residual, match_units
 from stages.flow.pyramid import BORDER, Pyramid
 from stages.flow.records import CELL_SIZE
 from stages.flow.units import A_XX, A_XY, A_YY, DAMPING, MARGIN, measure_units, sample_cell, train_units
@@ -17,9 +17,9 @@ from stages.frame import Array
 from stages.jit import kernel
 from stages.records import RecordArray
 
-SEARCH_RADII = (16, 12)  # In pixels of the level: at full size, and at the coarser levels.
+SEARCH_RADII = (MAX_SEARCH_RADIUS, 12)  # In pixels of the level: at full size, and at the coarser levels.
 MIN_SPEED = 0.12  # In analysis pixels per frame; a slower class is static.
-# A class is distinct if, at any other's velocity, its cells' residual grows by these parts of its own and of that at rest.
+# A class is distinct if any other's velocity raises its residual by these fractions of its own and of that at rest.
 MIN_OWN_COST_GROWTH, MIN_STATIC_COST_GROWTH = 0.2, 0.2
 _UNDAMPING = 0.95 * DAMPING
 

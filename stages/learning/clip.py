@@ -11,6 +11,7 @@ import numpy as np
 
 from stages.frame import Array, FrameGeometry
 
+WARM_UP_S = 0.4
 MEDIAN_FRAME_COUNT = 21
 MIN_DIFFERENCE = 7  # In gray levels, after smoothing.
 # A pixel's noise is this quantile of its deviations from the median, which objects leave intact unless they dominate.
@@ -67,6 +68,12 @@ class Clip:
     geometry: FrameGeometry
     frames: list[ClipFrame]
     regions: list[Regions]
+
+    @property
+    def warm_up_frame_count(self) -> int:
+        """The first frames, in which no setting finds every object, are not scored; at most a quarter of the clip."""
+        end = self.frames[0].timestamp + WARM_UP_S
+        return sum(frame.timestamp < end for frame in self.frames[: max(len(self.frames) // 4, 1)])
 
     def select_excerpt(self, frame_count: int, min_area: int) -> Self:
         """Return the `frame_count` consecutive frames whose number of regions is nearest to the clip's mean."""

@@ -67,17 +67,18 @@ def measure_overlaps(objects: RecordArray, scale: int, labels: Array, others: Ar
 
 
 def evaluate_frames(clip: Clip, settings: DetectorSettings, object_count: float) -> Iterator[Evaluation]:
-    """Yield, after each frame, the evaluation of the frames so far."""
+    """Yield, after each scored frame, the evaluation of the scored frames so far."""
     chain = Chain(ChainSettings(detector=settings, tracking=TrackingSettings(enabled=False)), clip.geometry)
     scale = clip.geometry.scale
     previous = Regions(np.zeros(clip.geometry.shape, np.uint16), np.empty(0, np.int64), 0)
-    total_count, total_quality = 0, 0.0
+    total_count, total_quality, warm_up_count = 0, 0.0, clip.warm_up_frame_count
     for (timestamp, input_planes), regions in zip(clip.frames, clip.regions, strict=True):
         chain.get_next_planes().update(input_planes)  # No stage writes to them, so they need no copy.
         frame = chain.process_planes(timestamp)
         objects, labels = frame.get_records(DetectedObject), frame.planes["object_labels"]
-        continuities = np.minimum(measure_overlaps(objects, scale, labels, *previous) / FULL_CONTINUITY_OVERLAP, 1)
-        total_quality += float(measure_overlaps(objects, scale, labels, *regions) @ continuities)
-        total_count += len(objects)
+        if (scored_count := frame.index + 1 - warm_up_count) > 0:
+            continuities = np.minimum(measure_overlaps(objects, scale, labels, *previous) / FULL_CONTINUITY_OVERLAP, 1)
+            total_quality += float(measure_overlaps(objects, scale, labels, *regions) @ continuities)
+            total_count += len(objects)
+            yield Evaluation(settings, object_count, total_count / scored_count, total_quality / max(total_count, 1))
         previous = Regions(labels.copy(), objects["area"] // scale**2, 0)
-        yield Evaluation(settings, object_count, total_count / (frame.index + 1), total_quality / max(total_count, 1))

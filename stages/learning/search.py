@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from operator import attrgetter
 
 from stages.detector_settings import DetectorSettings
 from stages.frame import FrameGeometry
@@ -12,18 +13,19 @@ type ProgressCallback = Callable[[float, Evaluation], None]
 
 DEFAULT_MIN_AREA_FRACTION = 0.0005
 EXCERPT_FRAME_COUNT = 50
-EXCERPT_BUDGET, CLIP_BUDGET = 24, 10  # Passes over the excerpt, and then over the whole clip.
+EXCERPT_BUDGET, CLIP_BUDGET = 26, 11  # Passes over the excerpt, and then over the whole clip.
+BISECTION_COUNT = 3
 MIN_IMPROVEMENT = 1.02  # Factor by which a candidate's score must exceed the best one.
 GOOD_SCORE = 0.55  # From this score on, only the nearest values of a parameter are tried.
 # A candidate is abandoned if, after a fraction of the frames, it has less than this part of the best one's score there.
-CHECKPOINTS = {0.25: 0.8, 0.5: 0.97}
+CHECKPOINTS = {0.15: 0.8, 0.4: 0.97}
 MIN_CHECKPOINT_SCORE = 0.1  # Below this, the frames so far hold too few objects to compare.
 
 # The values to try, in the order of the search. The two lower thresholds are fractions of `object_threshold`.
 GRIDS: dict[str, tuple[float, ...]] = {
-    "band_count": (2, 3, 4, 5, 6, 8, 11, 16),
-    "object_threshold": (30, 50, 75, 100, 130, 165, 200, 230),
-    "discharge_step": (8, 16, 32, 64, 128, 255),
+    "band_count": (2, 3, 4, 6, 8, 11, 16, 28),
+    "discharge_step": (12, 20, 32, 64, 128, 255),
+    "object_threshold": (30, 60, 90, 130, 165, 200, 230),
     "charge_threshold": (0, 0.5, 0.75, 1),
     "permanence_threshold": (0, 0.1, 0.5, 0.8),
     "recharge_step": (0, 32, 96),
@@ -66,7 +68,7 @@ class _Search:
 
     def _run_candidate(self, settings: DetectorSettings) -> list[Evaluation]:
         """Return the evaluation after each frame, up to the checkpoint at which the candidate is abandoned."""
-        checkpoints = {int(fraction * len(self.clip.frames)): ratio for fraction, ratio in CHECKPOINTS.items()}
+        checkpoints = {int(fraction * len(self._best_history)): ratio for fraction, ratio in CHECKPOINTS.items()}
         history = []
         for index, evaluation in enumerate(evaluate_frames(self.clip, settings, self.object_count)):
             history.append(evaluation)
@@ -77,16 +79,28 @@ class _Search:
         return history
 
     def _try_candidate(self, settings: DetectorSettings) -> None:
-        if settings in self._tried or self._pass_count >= self.budget:
+        if settings in self._tried:
             return
         self._tried.add(settings)
         history = self._run_candidate(settings)
-        if len(history) == len(self.clip.frames):
+        frame_count = self.clip.warm_up_frame_count + len(history)
+        if frame_count == len(self.clip.frames):
             self._completed.append(history[-1])
             if not self._best_history or history[-1].score > MIN_IMPROVEMENT * self._best_history[-1].score:
                 self._best_history = history
-        self._pass_count += len(history) / len(self.clip.frames)
-        self.report_frames(len(history), self._best_history[-1])
+        self._pass_count += frame_count / len(self.clip.frames)
+        self.report_frames(frame_count, self._best_history[-1])
+
+    def _bisect_count(self) -> None:
+        """Try the parameters halfway between the best candidates that count too few and too many objects."""
+        for _ in range(BISECTION_COUNT):
+            too_few = [result for result in self._completed if result.mean_count < self.object_count]
+            too_many = [result for result in self._completed if result.mean_count > self.object_count]
+            if not too_few or not too_many or self._best_history[-1].error < self._best_history[-1].tolerance / 4:
+                return
+            first, second = (max(results, key=attrgetter("score")).settings for results in (too_few, too_many))
+            middle = {name: (getattr(first, name) + getattr(second, name)) // 2 for name in self.free_names}
+            self._try_candidate(_change_settings(first, middle, self.free_names))
 
     def find_best(self, starts: list[DetectorSettings], is_local: bool) -> Evaluation:
         """Improve one parameter at a time, until none improves or the budget is used."""
@@ -98,10 +112,12 @@ class _Search:
             for name in self.free_names:
                 best = self._best_history[-1]
                 for changes in _list_changes(best.settings, name, is_local or best.score >= GOOD_SCORE):
-                    self._try_candidate(_change_settings(best.settings, changes, self.free_names))
+                    if self._pass_count < self.budget - BISECTION_COUNT:
+                        self._try_candidate(_change_settings(best.settings, changes, self.free_names))
+        self._bisect_count()
         best = self._best_history[-1]
         acceptable = (evaluation for evaluation in self._completed if evaluation.is_acceptable)
-        return best if best.is_acceptable else max(acceptable, key=lambda evaluation: evaluation.score, default=best)
+        return best if best.is_acceptable else max(acceptable, key=attrgetter("score"), default=best)
 
 
 def _get_min_area(settings: DetectorSettings, geometry: FrameGeometry) -> int:

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import cv2
 import numpy as np
 import pytest
@@ -91,7 +93,7 @@ def test_bad_options_are_named(paths, tmp_path, output, options, message):
 
 @pytest.fixture(scope="module")
 def baseline_path(tmp_path_factory):
-    """A rectangle that moves right at 60 pixels per second."""
+    """A rectangle that moves right by 4, 6 or 8 pixels in each of 10 frames per second."""
     write_baseline(path := tmp_path_factory.mktemp("baseline") / "base.mp4")
     return path
 
@@ -100,7 +102,8 @@ def test_the_live_stage_exports_velocities(baseline_path, tmp_path):
     run_recording(baseline_path, "-o", tmp_path, "--set", "flow.enabled=true")
     rows = [row for row in export_rows("objects", tmp_path) if 10 < row["x"] < 260]
     assert len(rows) > 30
-    np.testing.assert_allclose([(row["velocity_x"], row["velocity_y"]) for row in rows], [(60, 0)] * len(rows), atol=3)
+    expected = [(10 * (row["x"] - previous["x"]), 0) for previous, row in pairwise(rows)]
+    np.testing.assert_allclose([(row["velocity_x"], row["velocity_y"]) for row in rows[1:]], expected, atol=2)
     assert {row["motion_class_count"] for row in rows} == {1}
 
 

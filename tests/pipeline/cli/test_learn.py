@@ -26,7 +26,8 @@ def test_run_accepts_the_config_and_finds_the_objects(clip_path, tmp_path, model
     error = float(re.search(r"Learned from 50 frames with error ([\d.]+)", result.stderr)[1])
     (tmp_path / "learned.toml").write_text(result.stdout)
     run_recording("--config", tmp_path / "learned.toml", "-o", tmp_path)
-    assert abs(len(export_rows("objects", tmp_path)) / 50 - 3) == pytest.approx(error, abs=0.1)
+    scored_count = sum(row["frame_index"] >= 10 for row in export_rows("objects", tmp_path))
+    assert abs(scored_count / 40 - 3) == pytest.approx(error, abs=0.1)
     assert error < 0.35
 
 

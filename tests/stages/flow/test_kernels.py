@@ -87,4 +87,4 @@ def test_search_displacement(images):
         return residuals.mean() + matching.SPEED_COST * np.abs(shift).sum()
 
     expected = min(((dx - 12, dy - 12) for dy, dx in np.ndindex(24, 24)), key=compute_cost)
-    assert matching.search_displacement(template, target, pixels.T.copy(), 12) == expected == (2, 0)
+    assert matching.search_displacement(template, target, pixels.T.copy(), (0, 0), 12) == expected == (2, 0)

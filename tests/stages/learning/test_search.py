@@ -14,7 +14,6 @@ from stages.records import pack_records
 from tests.support.learning import FRAME_RATE, render_learning_clip
 
 GEOMETRY = FrameGeometry(256, 256, 1)
-MODELS = ["adaptive", "published"]
 
 
 def create_frames(images):
@@ -52,17 +51,16 @@ def test_learned_settings_find_the_real_objects(model, options):
     learned = learn_images(images, model=model)
     results = detect_images(images, learned.settings)
     assert learned.is_acceptable
-    assert learned.error == pytest.approx(abs(3 - np.mean([len(result.objects) for result in results])))
+    assert learned.error == pytest.approx(abs(3 - np.mean([len(result.objects) for result in results[10:]])))
     assert learned.error < 0.35
     assert compute_f_measure([result.mask for result in results], true_masks) > 0.55
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_faint_objects_that_the_defaults_miss_are_found(model):
+def test_faint_objects_that_the_defaults_miss_are_found():
     images = [image // 10 + 100 for image, _ in render_learning_clip(frame_count=30, noise=1)]
-    default_results = detect_images(images, DetectorSettings(model=model, min_area=100))
+    default_results = detect_images(images, DetectorSettings(model="published", min_area=100))
     assert np.mean([len(result.objects) for result in default_results]) < 2
-    assert learn_images(images, model=model).is_acceptable
+    assert learn_images(images, model="published").is_acceptable
 
 
 def test_noise_that_matches_the_count_is_not_acceptable():

@@ -1,6 +1,7 @@
 """Writes the annotated video."""
 
 import math
+from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
@@ -13,10 +14,11 @@ from av.video.stream import VideoStream
 
 from pipeline.media.layers import Size
 from pipeline.media.overlay import Overlay
+from pipeline.media.video_planes import select_video_planes
 from stages.chain import ChainSettings
 from stages.frame import Frame, FrameGeometry
 
-MAX_VIDEO_SIZE = 1920  # The image is enlarged from the analysis planes, so a larger video would add only cost.
+MAX_VIDEO_SIZE = 1920  # The image is enlarged from smaller planes, so a larger video would add only cost.
 _TICKS_PER_SECOND = 90_000
 _DEFAULT_FRAME_RATE = 25  # Gives the only frame of a one-frame video its duration.
 # The file is fragmented while it is written, so it is playable after SIGKILL, and becomes a plain MP4 when closed.
@@ -58,6 +60,7 @@ class VideoWriter:
 
     def write_frame(self, frame: Frame) -> None:
         self._overlay.update_state(frame)
+        frame = replace(frame, planes=frame.planes | select_video_planes(frame.planes))
         image = cv2.cvtColor(self._overlay.render_frame(frame, self._size), cv2.COLOR_BGR2YUV_I420)
         video_frame = av.VideoFrame.from_numpy_buffer(image, "yuv420p")
         video_frame.pts = self._advance_clock(frame.timestamp)

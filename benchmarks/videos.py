@@ -39,7 +39,8 @@ class Video:
     def _get_filter(self) -> str:
         rate, scale = f"fps={self.frame_rate}", f"scale={self.width}:{self.height}"
         if self.is_idle:
-            return f"{rate},{scale},loop=-1:1,trim=duration={2 * SEGMENT_S},noise=alls=6:allf=t"
+            padding = f"tpad=stop_mode=clone:stop={2 * SEGMENT_S * self.frame_rate - 1}"
+            return f"{rate},trim=end_frame=1,{scale},{padding},noise=alls=6:allf=t"
         # Reversing avoids a cut at each repetition, which would be a scene change.
         return f"{rate},trim=duration={SEGMENT_S},split[a][b];[b]reverse[c];[a][c]concat,{scale}"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from setproctitle import setproctitle
 
-from pipeline.config.schema import Config
+from pipeline.config.schema import CameraConfig, Config
 from pipeline.errors import UserError
 from pipeline.events.service import validate_delivery
 from pipeline.runtime.compilation import import_stages, load_kernels
@@ -64,12 +64,15 @@ class Supervisor:
         """Run until every chain has finished, and return whether all results were stored."""
         try:
             chains = self._fleet.chains.values()
-            load_kernels([chain.job.camera for chain in chains if not chain.control.is_finished], self._check_stop)
+            self._load_kernels([chain.job.camera for chain in chains if not chain.control.is_finished])
             self._supervise_chains()
         except StopRequested:
             self._fleet.request_stop()
             self._supervise_chains()
         return self._stop_aggregator()
+
+    def _load_kernels(self, cameras: list[CameraConfig]) -> None:
+        load_kernels(cameras, self._context.notices, self._check_stop)
 
     def _check_stop(self) -> None:
         self._systemd.ping_watchdog()
@@ -119,7 +122,7 @@ class Supervisor:
             config = _select_shard(self._options.reload_config(), self._options)
             validate_delivery(config)
             jobs = self._fleet.inspect_changes(config)
-            load_kernels([job.camera for job in jobs], self._check_stop)
+            self._load_kernels([job.camera for job in jobs])
         except UserError as error:
             logger.error("Error: the config was not reloaded, and the previous one stays in use: %s", error)
             self._fleet.reject_changes(str(error))

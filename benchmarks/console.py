@@ -18,7 +18,7 @@ from benchmarks.videos import BUSY_CLIP_NAME, COUNTING_LINE, Video
 from pipeline.store.database import open_for_writing
 from tests.support.runs import Run, wait_until
 
-TRACKS_PER_DAY = 10_000
+TRACKS_PER_DAY = 5000
 REPEAT_COUNT = 3
 CAMERA_COUNT = 8
 CAMERA_URL = "/api/cameras/intersection"

@@ -51,6 +51,7 @@ def create_console_app(context: WebContext) -> FastAPI:
     )
     app.state.context = context
     app.state.config_file = ConfigFile(context)
+    app.state.counts = counts.CountsCache()
     app.state.previews = previews.PreviewCache(context.runtime_directory)
     for module in (cameras, previews, counts, crossings, events):
         app.include_router(module.router, prefix="/api")

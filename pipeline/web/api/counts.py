@@ -1,9 +1,11 @@
 """Counts per interval, as JSON and as the files of `liac report`."""
 
 import math
+import threading
+from functools import lru_cache
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from pipeline.reports.formats import FORMATS, render_reports
@@ -13,6 +15,8 @@ from pipeline.store.cameras import StoredCamera
 from pipeline.web.api.paging import TimeRange
 from pipeline.web.api.results import Results, ResultsDependency, format_local_time
 from stages.counting.records import SIZE_CLASS_NAMES
+
+MAX_CACHED_COUNT = 8
 
 router = APIRouter()
 
@@ -90,12 +94,8 @@ def _describe_counters(report: CameraReport) -> list[CounterResult]:
     ]
 
 
-@router.get("/cameras/{name}/counts")
-def get_counts(name: str, query: Annotated[CountsQuery, Query()], results: ResultsDependency) -> Counts:
-    """Return the counts per interval, with speeds and peak hours."""
-    camera = results.get_camera(name)
-    report = _create_report(results, camera, query)
-    intervals = report.intervals
+def _describe_report(report: CameraReport) -> Counts:
+    camera, intervals = report.camera, report.intervals
     return Counts(
         intervals=[
             CountInterval(start=format_local_time(start, camera), end=format_local_time(end, camera), coverage=coverage)
@@ -116,6 +116,30 @@ def get_counts(name: str, query: Annotated[CountsQuery, Query()], results: Resul
         is_recounted=report.is_recounted,
         notes=report.notes,
     )
+
+
+class CountsCache:
+    """Keeps the latest results. Viewers who ask for the same counts at the same time wait for one computation."""
+
+    def __init__(self) -> None:
+        self._get_entry = lru_cache(MAX_CACHED_COUNT)(lambda _key: (threading.Lock(), list[Counts]()))
+
+    def get_counts(self, results: Results, camera: StoredCamera, query: CountsQuery) -> Counts:
+        # `camera` holds the index of its next frame, so the key changes with every commit.
+        lock, values = self._get_entry(repr((camera, query, results.get_recount_settings(camera))))
+        with lock:
+            if not values:
+                values.append(_describe_report(_create_report(results, camera, query)))
+            return values[0]
+
+
+@router.get("/cameras/{name}/counts")
+def get_counts(
+    name: str, query: Annotated[CountsQuery, Query()], results: ResultsDependency, request: Request
+) -> Counts:
+    """Return the counts per interval, with speeds and peak hours."""
+    cache: CountsCache = request.app.state.counts
+    return cache.get_counts(results, results.get_camera(name), query)
 
 
 @router.get("/report", response_class=Response)

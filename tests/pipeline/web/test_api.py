@@ -36,6 +36,7 @@ def test_crossing_is_traceable_to_the_video(output_directory, baseline_path):
 
 def test_moved_line_is_recounted_with_pictures_from_the_video(output_directory):
     client = create_client(output_directory)
+    assert not client.get("/api/cameras/base/counts").json()["is_recounted"]
     edit_drawing(client, lines=[LEFT_LINE]).raise_for_status()
     [crossing] = list_items(client, "crossings", camera="base")
     assert crossing["source_offset_s"] == pytest.approx(7 - 80 / 60, abs=0.2)

@@ -30,7 +30,7 @@ class Timing(NamedTuple):
     cpu_s: float
 
     def __str__(self) -> str:
-        return f"{self.wall_s:.1f} s ({self.cpu_s:.1f} s of CPU)"
+        return f"{self.wall_s:.2f} s ({self.cpu_s:.2f} s of CPU)"
 
 
 def time_command(*command: object) -> Timing:

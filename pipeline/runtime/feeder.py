@@ -7,6 +7,7 @@ import msgspec
 
 from pipeline.errors import UserError
 from pipeline.ingest.items import ResumePoint, SourceFrame
+from pipeline.media.video_planes import write_video_planes
 from pipeline.runtime.links import POLL_INTERVAL_S, create_sender
 from pipeline.runtime.plan import ChainPlan
 from pipeline.transport.control import STAGE_NAMES
@@ -71,7 +72,10 @@ class Feeder:
     def add_frame(self, frame: SourceFrame) -> None:
         """Write `frame` into the next slot, which takes a credit. It is sent with the batch that it joins."""
         start_time = time.perf_counter()
-        frame.write_planes(self.geometry, self._ring.get_planes(self.next_index))
+        planes = self._ring.get_planes(self.next_index)
+        frame.write_planes(self.geometry, planes)
+        if self._plan.session.save_video:
+            write_video_planes(frame.picture, self.geometry, planes)
         source_file, source_offset_s = (os.fsencode(frame.file), frame.file_offset) if frame.file else (None, None)
         self._headers.append(
             FrameHeader(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pipeline.config.schema import CameraConfig, Config
+from pipeline.media.video_planes import get_video_plane_specs
 from pipeline.runtime.notices import NoticeChannel
 from pipeline.store.database import get_camera_directory
 from pipeline.transport.control import CameraControl, ServiceControl
@@ -55,6 +56,7 @@ class Session:
     def get_plane_groups(self, geometry: FrameGeometry) -> list[PlaneGroup]:
         """Return the ring's layout. The planes that feedback reads outlive their credit by `feedback_delay` frames."""
         specs = get_plane_specs(self.camera.get_chain_settings(), geometry)
+        specs |= get_video_plane_specs(geometry) if self.save_video else {}
         delayed_specs = {name: specs.pop(name) for name in self.get_delayed_plane_names()}
         delayed_slot_count = self.credit_count + self.camera.detector.feedback_delay
         return [PlaneGroup(specs, self.credit_count), PlaneGroup(delayed_specs, delayed_slot_count)]

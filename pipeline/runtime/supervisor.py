@@ -32,6 +32,7 @@ from pipeline.web.listener import WebContext, create_access, open_listener
 TICK_S = 0.25
 MAX_TICK_S = 0.5  # A longer tick means that the supervisor itself was paused.
 AGGREGATOR_STOP_TIMEOUT_S = 15.0
+COMPILATION_STEP_TIMEOUT_S = 120  # All kernels together can exceed systemd's start timeout on a slow CPU.
 
 logger = logging.getLogger(__name__)
 
@@ -72,9 +73,10 @@ class Supervisor:
         return self._stop_aggregator()
 
     def _load_kernels(self, cameras: list[CameraConfig]) -> None:
-        load_kernels(cameras, self._context.notices, self._check_stop)
+        load_kernels(cameras, self._context.notices, self._continue_compilation)
 
-    def _check_stop(self) -> None:
+    def _continue_compilation(self) -> None:
+        self._systemd.extend_timeout(COMPILATION_STEP_TIMEOUT_S)
         self._systemd.ping_watchdog()
         if self._signals.is_stop_requested:
             raise StopRequested

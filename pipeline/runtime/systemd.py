@@ -25,6 +25,9 @@ class SystemdNotifier:
     def send_reloading(self) -> None:
         self.send_state("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
 
+    def extend_timeout(self, timeout_s: int) -> None:
+        self.send_state(f"EXTEND_TIMEOUT_USEC={timeout_s * 10**6}")
+
     def ping_watchdog(self) -> None:
         now = time.monotonic()
         if self._watchdog_interval_s and now - self._watchdog_time >= self._watchdog_interval_s:

@@ -85,6 +85,7 @@ class CameraWriter:
         """Buffer a frame's records, unless an earlier delivery or run has stored them."""
         if header.index < self.next_frame_index:
             return
+        header.follows_gap |= header.index > self.next_frame_index
         self.next_frame_index = header.index + 1
         self.has_changes = self._has_results = True
         self._extend_coverage(header, geometry)

@@ -25,7 +25,7 @@ def run_command(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[SOURCE]...",
+            metavar="SOURCE",
             help="A video file, a directory of images or of split videos, rtsp://, http:// or /dev/video*.",
         ),
     ] = None,

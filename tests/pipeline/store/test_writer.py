@@ -43,11 +43,12 @@ def test_gaps_and_clock_steps_start_new_intervals(tmp_path):
         create_header(1, 1),
         create_header(2, 10, follows_gap=True),
         create_header(3, 11, [late_crossing], start_utc_time=START_UTC_TIME - 3600),
+        create_header(9, 17, start_utc_time=START_UTC_TIME - 3600),  # Frames were lost with a failed process.
     ]
     with CameraStore(tmp_path, is_live=True) as store:
         store.commit_frames(headers)
     intervals = query_store(tmp_path, f"SELECT timestamp, duration_s, utc_time - {START_UTC_TIME} FROM intervals")
-    assert intervals == [(0, 2, 0), (10, 1, 10), (11, 1, -3589)]
+    assert intervals == [(0, 2, 0), (10, 1, 10), (11, 1, -3589), (17, 1, -3583)]
     assert query_store(tmp_path, "SELECT utc_time FROM crossings") == [(START_UTC_TIME + 1.5,)]
 
 

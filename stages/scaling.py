@@ -141,7 +141,7 @@ def _convert_chroma_row(pairs: Array, u_row: Array, v_row: Array) -> None:
         blue_excess, red_excess = np.int16(_sum_block(pairs, 0, x) - green), np.int16(_sum_block(pairs, 2, x) - green)
         u = np.int32(np.int32(blue_excess * 8192) - np.int32(red_excess * 2765) + CHROMA_OFFSET)
         v = np.int32(np.int32(red_excess * 8192) - np.int32(blue_excess * 1332) + CHROMA_OFFSET)
-        u_row[x], v_row[x] = np.uint8(min(u >> 16, 255)), np.uint8(min(v >> 16, 255))
+        u_row[x], v_row[x] = min(u >> 16, np.int32(255)), min(v >> 16, np.int32(255))
 
 
 @kernel

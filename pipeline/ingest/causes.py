@@ -17,7 +17,14 @@ _CAUSES: dict[type[Exception], str] = {
     av.EOFError: "the camera closed the connection",
     av.InvalidDataError: "the reply is not a video stream; check the scheme, port and path",
     ConnectionRefusedError: "the connection was refused; check the host and port",
-    FileNotFoundError: "the device does not exist",
+}
+_DEVICE_CAUSES = {
+    errno.ENOENT: "the device does not exist",
+    errno.EACCES: "permission denied; add this user to the group video",
+    errno.EBUSY: "another program is using the device",
+    errno.ENODEV: "the device was disconnected, or it does not capture video",
+    errno.ENOTTY: "the device does not capture video; a USB camera's second device holds only metadata",
+    errno.EINVAL: "the device does not support this capture_format, capture_size or frame_rate",
 }
 
 
@@ -45,8 +52,8 @@ def describe_error(error: av.FFmpegError, camera: CameraConfig, elapsed_s: float
         isinstance(error, av.HTTPOtherClientError) and camera.transport != "auto"
     ):
         return f'the camera does not support transport = "{camera.transport}"; set transport = "auto"'
-    if not camera.url.value and error.errno == errno.EACCES:
-        return "permission denied; add this user to the group video"
+    if not camera.url.value and error.errno in _DEVICE_CAUSES:
+        return _DEVICE_CAUSES[error.errno]
     if camera.url.value and error.errno == errno.EIO:
         return _describe_io_error(camera)
     return next((cause for type_, cause in _CAUSES.items() if isinstance(error, type_)), error.strerror or "I/O error")

@@ -4,7 +4,8 @@ import queue
 import threading
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, cast
 from urllib.parse import quote
 
 import av
@@ -70,6 +71,15 @@ def _open_container(camera: CameraConfig) -> InputContainer:
     raise SourceError(cause)  # Outside the handler, so that no traceback can show the URL.
 
 
+def _copy_packet(packet: VideoPacket) -> VideoPacket:
+    """A V4L2 packet, and a raw frame made of it, point into a buffer that closing the device unmaps."""
+    copy = cast("VideoPacket", av.Packet(packet.size))
+    copy.update(packet)
+    copy.stream, copy.pts, copy.dts, copy.is_keyframe = packet.stream, packet.pts, packet.dts, packet.is_keyframe
+    copy.time_base = packet.time_base
+    return copy
+
+
 class Connection:
     """Demuxes in its own thread, so that arrival times stay true while decoding is behind."""
 
@@ -79,7 +89,7 @@ class Connection:
         try:
             if self._container.duration and (self._container.size or 0) > 0 and camera.source.startswith("http"):
                 raise SourceError("the URL is a video file, not a live stream; download it and give its path")
-            self.decoder = Decoder(self._container, camera)
+            self.decoder = Decoder(self._container, is_live=True)
         except SourceError:
             self._container.close()
             raise
@@ -96,22 +106,24 @@ class Connection:
         self._thread.join(POLL_INTERVAL_S)
 
     def _demux_packets(self) -> None:
-        arrival_time = time.monotonic()
         try:
-            try:
-                for packet in self._container.demux(self.decoder.stream):
-                    if packet.size:
-                        arrival_time = time.monotonic()
-                        self._arrivals.put(Arrival(packet, arrival_time))
-                error: av.FFmpegError = av.EOFError(0, "")
-            except av.FFmpegError as read_error:
-                error = read_error
-            self._arrivals.put(describe_error(error, self._camera, time.monotonic() - arrival_time))
-        except queue.ShutDown:
-            pass
+            with suppress(queue.ShutDown):
+                self._arrivals.put(self._queue_packets())
         finally:
             self._is_closed.wait()  # The decoder belongs to the container.
             self._container.close()
+
+    def _queue_packets(self) -> str:
+        """Queue packets until the connection fails, and return the cause."""
+        arrival_time, is_device = time.monotonic(), not self._camera.url.value
+        try:
+            for packet in self._container.demux(self.decoder.stream):
+                if packet.size:
+                    arrival_time = time.monotonic()
+                    self._arrivals.put(Arrival(_copy_packet(packet) if is_device else packet, arrival_time))
+        except av.FFmpegError as error:
+            return describe_error(error, self._camera, time.monotonic() - arrival_time)
+        return describe_error(av.EOFError(0, ""), self._camera, time.monotonic() - arrival_time)
 
     def read_arrivals(self, stop: threading.Event) -> Iterator[Arrival]:
         """Yield packets until `stop` is set. Raises SourceError when the connection fails."""

@@ -7,7 +7,6 @@ from av.container import InputContainer
 from av.stream import Discard, Disposition
 from av.video.reformatter import VideoReformatter
 
-from pipeline.config.schema import CameraConfig
 from pipeline.ingest.items import SourceError
 from pipeline.ingest.pictures import MAX_FRAME_SIDE, Orientation, VideoPicture, check_frame_size
 
@@ -39,9 +38,7 @@ def _select_stream(container: InputContainer) -> av.VideoStream:
 
 
 class Decoder:
-    """With a `camera`, decoding is tuned to its analysis size and to whether it is live."""
-
-    def __init__(self, container: InputContainer, camera: CameraConfig | None) -> None:
+    def __init__(self, container: InputContainer, is_live: bool) -> None:
         self.stream = _select_stream(container)
         self.error_count = 0
         self._context = self.stream.cctx
@@ -49,17 +46,9 @@ class Decoder:
         self._reformatter = VideoReformatter()
         check_frame_size(self._context.width, self._context.height)
         self._context.options = {"max_pixels": str(MAX_FRAME_SIDE**2)}
-        self._context.thread_type, self._context.thread_count = "AUTO", 1
-        if camera:
-            self._tune_context(camera)
-
-    def _tune_context(self, camera: CameraConfig) -> None:
-        context = self._context
-        if context.width * context.height > (MAX_LIVE_UNTHREADED_AREA if camera.is_live else MAX_UNTHREADED_AREA):
-            context.thread_count = 0  # One for each core.
-        if max(context.width, context.height) > camera.detector.max_analysis_size:
-            # Downscaling averages block edges away, and the error of a frame that is no reference does not propagate.
-            context.options |= {"skip_loop_filter": "noref"}
+        max_area = MAX_LIVE_UNTHREADED_AREA if is_live else MAX_UNTHREADED_AREA
+        self._context.thread_type = "AUTO"
+        self._context.thread_count = 0 if self._context.width * self._context.height > max_area else 1  # 0: all cores.
 
     @property
     def codec_name(self) -> str:

@@ -46,7 +46,7 @@ class SourceFrame:
     arrival_time: float  # On the clock of time.monotonic.
     duration: float
     follows_gap: bool = False  # Video is missing before this frame, or the UTC clock stepped.
-    skipped_count: int = 0  # Frames before this one that were dropped undecoded, because decoding fell behind.
+    skipped_count: int = 0  # Frames before this one that were dropped because decoding fell behind.
     file: str | None = None
     file_offset: float = 0.0
     placement: FilePlacement = FilePlacement()  # noqa: RUF009

@@ -75,7 +75,7 @@ class VideoFile:
     def __init__(self, path: Path, camera: CameraConfig | None = None) -> None:
         self.container = _open_container(path)
         try:
-            self.decoder = Decoder(self.container, camera)
+            self.decoder = Decoder(self.container, is_live=bool(camera and camera.is_live))
         except SourceError:
             self.close()
             raise

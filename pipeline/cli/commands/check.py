@@ -6,9 +6,11 @@ from typing import Annotated
 lazy from concurrent.futures import ThreadPoolExecutor
 
 import typer
+lazy from setproctitle import setproctitle
 
 from pipeline.errors import UserError
 lazy from pipeline.config.loader import load_config
+lazy from pipeline.events.service import validate_delivery
 lazy from pipeline.ingest.diagnosis import check_camera
 
 MAX_PARALLEL_PROBES = 16
@@ -22,10 +24,13 @@ def run_command(
     overrides: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key.")] = None,
 ) -> None:
     """Validate the config, and print each camera's codec, size and rate or why it fails."""
+    setproctitle("liac check")  # The command line may hold a password.
     if not sources and not config:
         raise UserError("give a SOURCE or --config FILE")
-    cameras = load_config(config, sources=sources or (), overrides=overrides or ()).cameras
-    if not cameras:
+    settings = load_config(config, sources=sources or (), overrides=overrides or ())
+    validate_delivery(settings)
+    settings.web.read_token()
+    if not (cameras := settings.cameras):
         print(f"{config} is valid and has no [[camera]]")
     has_failure = False
     with ThreadPoolExecutor(MAX_PARALLEL_PROBES) as executor:

@@ -4,6 +4,7 @@ import pytest
 
 from pipeline.ingest import live_clock
 from pipeline.ingest.live_clock import StreamClock, UtcClock
+from pipeline.ingest.pacing import MAX_LAG_S, Schedule
 from pipeline.ingest.video_file import FileClock
 
 
@@ -65,3 +66,21 @@ def test_utc_clock(monkeypatch, get_delay, get_wall_offset, expected_resets):
             resets.append(second)
     assert resets == expected_resets
     assert 59 + clock.offset == pytest.approx(wall_time, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("stall_s", "decode_s", "expected_skipped"),
+    [(0.5, 0.01, range(0)), (2.03, 0.01, range(5, 22)), (3600, 0.26, range(5, 9))],
+    ids=["short stall", "long stall", "suspend with slow decoding"],
+)
+def test_a_paced_recording_skips_late_frames(stall_s, decode_s, expected_skipped):
+    schedule, now, skipped = Schedule(), 500.0, []
+    for index in range(10 if decode_s > 0.1 else 40):
+        now += decode_s + stall_s * (index == 5)
+        due_time = schedule.get_due_time(SimpleNamespace(timestamp=index / 10, follows_gap=False), now)
+        if due_time is None:
+            skipped.append(index)
+        else:
+            assert now - due_time <= MAX_LAG_S
+            now = max(now, due_time)
+    assert skipped == list(expected_skipped)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.ingest.pacing import MAX_LAG_S
 from pipeline.ingest.playlist import get_fingerprint
 from pipeline.ingest.probe import probe_source
 from pipeline.ingest.source import read_source
@@ -168,7 +169,7 @@ def test_realtime_never_delivers_a_frame_early_and_uses_the_wall_clock(baseline_
         assert start_time + frame.timestamp <= frame.arrival_time <= time.monotonic()
         assert frame.utc_time == pytest.approx(time.time(), abs=10)
         frames.append(frame)
-    assert [frame.timestamp for frame in frames] == pytest.approx(np.arange(7) / 10)
+    assert [frame.timestamp for frame in frames] == pytest.approx([frame.index / 10 for frame in frames])
 
 
 def test_packets_reach_the_callback_with_stream_times(variant_paths):
@@ -222,3 +223,11 @@ def test_large_jpeg_files_give_the_planes_of_their_lossless_copies(tmp_path, siz
         reduced, expected, resized = (get_planes(frame, FrameGeometry(*size, scale)) for frame in frames)
         for name, plane in expected.items():
             assert max(cv2.absdiff(plane, planes[name]).mean() for planes in (reduced, resized)) < 1.5
+
+
+def test_realtime_counts_the_frames_that_it_skips(baseline_path):
+    frames = read_source(create_camera(baseline_path, realtime=True))
+    next(frames)
+    time.sleep(MAX_LAG_S + 0.3)
+    frame = next(frames)
+    assert frame.skipped_count == frame.index - 1 > 0

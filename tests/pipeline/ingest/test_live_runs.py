@@ -1,6 +1,7 @@
 """Live cameras through `liac run`, against real MediaMTX servers."""
 
 import sqlite3
+import subprocess
 from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 
 from pipeline.store.database import DATABASE_NAME
 from tests.support.cameras import ENCODED_PASSWORD, PASSWORD, USERNAME, RtspCamera, serve_mjpeg
-from tests.support.recordings import CENTER_LINE, run_ffmpeg
+from tests.support.recordings import CENTER_LINE, find_program, run_ffmpeg
 from tests.support.runs import PROJECT_DIRECTORY, Run, export_rows, run_liac, wait_until
 
 # A sitecustomize module that adds the seconds in the file `offset` to the wall clock of every process.
@@ -138,3 +139,17 @@ def test_steps_of_the_wall_clock_change_no_count_or_speed(baseline_path, tmp_pat
     assert [crossing["speed"] for crossing in crossings[:2]] == pytest.approx([12 * 3.6] * 2, rel=0.1)
     gaps = [gap for gap in list_gaps(read_intervals(tmp_path / "output", "127.0.0.1")) if abs(gap) > 5]
     assert gaps == pytest.approx([-10, 3600], abs=2)
+
+
+def test_an_emulated_v4l2_device_is_configured_and_survives_being_unplugged(tmp_path):
+    library_path, source_path = tmp_path / "device.so", PROJECT_DIRECTORY / "tests/support/v4l2_device.c"
+    subprocess.run([find_program("cc"), "-shared", "-fPIC", "-o", library_path, source_path, "-ldl"], check=True)
+    environment = {"LD_PRELOAD": str(library_path)}
+    arguments = ["/dev/video250", "--set=camera.0.capture_size=320x180", "--set=camera.0.frame_rate=25"]
+    assert run_liac("check", *arguments, environment=environment).stdout == "video250: rawvideo 320x180 at 25 fps\n"
+    result = run_liac("check", *arguments, "--set=camera.0.capture_format=mjpeg", environment=environment, check=False)
+    assert "does not support this capture_format" in result.stderr
+    with Run(*arguments, "-o", tmp_path / "output", environment=environment) as run:
+        wait_until(lambda: "the device was disconnected" in run.read_output())
+        wait_for_state(run, "video250", True)
+        assert run.get_metric("liac_stage_restarts_total") == 0

@@ -70,7 +70,7 @@ def test_utc_clock(monkeypatch, get_delay, get_wall_offset, expected_resets):
 
 @pytest.mark.parametrize(
     ("stall_s", "decode_s", "expected_skipped"),
-    [(0.5, 0.01, range(0)), (2.03, 0.01, range(5, 22)), (3600, 0.26, range(5, 9))],
+    [(0.5, 0.01, range(0)), (2, 0.01, range(5, 21)), (3600, 0.26, range(5, 9))],
     ids=["short stall", "long stall", "suspend with slow decoding"],
 )
 def test_a_paced_recording_skips_late_frames(stall_s, decode_s, expected_skipped):

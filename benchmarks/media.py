@@ -42,7 +42,7 @@ def measure_outputs(clip: Clip, size: tuple[int, int], directory: Path) -> dict[
     durations: dict[str, list[float]] = {name: [] for name in outputs}
     for source_image, timestamp in islice(clip.read_frames(), FRAME_COUNT):
         image = cv2.resize(source_image, size)
-        write_video_planes(ImagePicture(image), geometry, video_planes)
+        write_video_planes(ImagePicture(image, size), geometry, video_planes)
         frame = chain.process_image(image, timestamp)
         frame.planes = frame.planes | video_planes
         for name, write_output in outputs.items():

@@ -20,8 +20,8 @@ class CounterOverlay:
 
     def __init__(self, geometry: FrameGeometry, settings: CountingSettings) -> None:
         size = np.array([geometry.source_width, geometry.source_height])
-        self._lines = [(line.name, line.points * size) for line in settings.lines]
-        self._zones = [(zone.name, zone.points * size) for zone in settings.zones]
+        self._lines = [(line.name, np.multiply(line.points, size)) for line in settings.lines]
+        self._zones = [(zone.name, np.multiply(zone.points, size)) for zone in settings.zones]
         self._arrow_length = _ARROW_FRACTION * size.max()
         self._crossing_counts = [[0, 0] for _ in settings.lines]  # Indexed by `is_forward`.
         self._occupancies = [0] * len(settings.zones)

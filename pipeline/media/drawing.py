@@ -1,5 +1,6 @@
 """Drawing primitives that take source pixels and draw on an image of any size."""
 
+import math
 from functools import lru_cache
 
 import cv2
@@ -66,13 +67,14 @@ class Canvas:
         cv2.rectangle(self._image, *corners, color, self._thickness)
 
     def draw_polyline(self, points: ArrayLike, color: Color, *, is_closed: bool = False) -> None:
-        pixels = np.multiply(points, (self._scale_x, self._scale_y)).round().astype(np.int32)
+        pixels: Array = np.multiply(points, (self._scale_x, self._scale_y)).round().astype(np.int32)
+        pixels = cv2.approxPolyDP(pixels, self._thickness, is_closed)  # Anti-aliasing costs time per segment.
         cv2.polylines(self._image, [pixels], is_closed, color, self._thickness, cv2.LINE_AA)
 
     def draw_arrow(self, start: Point, end: Point, color: Color) -> None:
-        cv2.arrowedLine(
-            self._image, self._to_pixel(start), self._to_pixel(end), color, self._thickness, cv2.LINE_AA, tipLength=0.25
-        )
+        pixels = self._to_pixel(start), self._to_pixel(end)
+        tip_fraction = min(0.7 * self._font_size / max(math.dist(*pixels), 1), 0.4)
+        cv2.arrowedLine(self._image, *pixels, color, self._thickness, cv2.LINE_AA, tipLength=tip_fraction)
 
     def draw_label(self, text: str, bottom_left: Point, color: Color) -> None:
         """Draw a label, moved into the image if it would cross an edge."""

@@ -12,6 +12,12 @@ from stages.frame import Array, Frame, FrameGeometry
 
 type Size = tuple[int, int]  # Width and height.
 
+# OpenCV rebuilds a named color map in every call, which takes longer than applying it.
+_BAND_COLORS, _CHARGE_COLORS = (
+    cv2.applyColorMap(np.arange(256, dtype=np.uint8)[:, None], name)
+    for name in (cv2.COLORMAP_TURBO, cv2.COLORMAP_INFERNO)
+)
+
 
 def _resize_plane(plane: Array, shape: tuple[int, ...], interpolation: int = cv2.INTER_NEAREST) -> Array:
     return plane if plane.shape[:2] == shape else cv2.resize(plane, shape[::-1], interpolation=interpolation)
@@ -27,11 +33,11 @@ def _render_bands(frame: Frame) -> Array:
     bands = frame.planes["band"]
     # The frame does not carry the band count; the ratio of the means recovers the width of a band.
     band_width = cv2.mean(frame.planes["luma"])[0] / (cv2.mean(bands)[0] + 0.5)
-    return cv2.applyColorMap(cv2.convertScaleAbs(bands, alpha=band_width, beta=band_width / 2), cv2.COLORMAP_TURBO)
+    return cv2.applyColorMap(cv2.convertScaleAbs(bands, alpha=band_width, beta=band_width / 2), _BAND_COLORS)
 
 
 def _render_charge(plane: Array) -> Array:
-    return cv2.applyColorMap(cv2.convertScaleAbs(plane), cv2.COLORMAP_INFERNO)
+    return cv2.applyColorMap(cv2.convertScaleAbs(plane), _CHARGE_COLORS)
 
 
 def _render_silhouettes(frame: Frame) -> Array:

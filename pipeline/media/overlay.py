@@ -5,7 +5,6 @@ from collections import deque
 
 from pipeline.media.counters import CounterOverlay
 from pipeline.media.drawing import WHITE, Canvas, Color, get_color
-from pipeline.media.layers import Size, render_layer
 from stages.chain import ChainSettings
 from stages.counting.records import Crossing
 from stages.flow.records import MotionClass
@@ -42,9 +41,8 @@ class Overlay:
         self._speeds = {track_id: speed for track_id, speed in self._speeds.items() if track_id in trails}
         self._counters.update_state(frame)
 
-    def render_frame(self, frame: Frame, size: Size | None = None) -> Array:
-        """Return the annotated BGR image of the frame last passed to `update_state`."""
-        image = render_layer("image", frame, self._geometry, size)
+    def draw_results(self, image: Array, frame: Frame) -> None:
+        """Annotate a BGR image, of any size, of the frame last passed to `update_state`."""
         canvas = Canvas(image, self._geometry)
         canvas.draw_silhouettes(frame.planes["mask"], _SILHOUETTE_COLOR)
         if self._settings.tracking.enabled:
@@ -56,7 +54,6 @@ class Overlay:
             end = motion.x + motion.velocity_x * _ARROW_DURATION_S, motion.y + motion.velocity_y * _ARROW_DURATION_S
             canvas.draw_arrow((motion.x, motion.y), end, WHITE)
         self._counters.draw_counters(canvas)
-        return image
 
     def _draw_tracks(self, canvas: Canvas, frame: Frame) -> None:
         for track in unpack_records(Track, frame.get_records(Track)):

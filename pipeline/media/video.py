@@ -1,13 +1,13 @@
 """Writes the annotated video."""
 
 import math
-from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 from pathlib import Path
 
 import av
 import cv2
+import numpy as np
 from av.packet import Packet
 from av.video.reformatter import ColorRange, Colorspace
 from av.video.stream import VideoStream
@@ -16,7 +16,7 @@ from pipeline.media.layers import Size
 from pipeline.media.overlay import Overlay
 from pipeline.media.video_planes import select_video_planes
 from stages.chain import ChainSettings
-from stages.frame import Frame, FrameGeometry
+from stages.frame import Array, Frame, FrameGeometry
 
 MAX_VIDEO_SIZE = 1920  # The image is enlarged from smaller planes, so a larger video would add only cost.
 _TICKS_PER_SECOND = 90_000
@@ -47,11 +47,11 @@ class VideoWriter:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = _find_unused_path(path)
         self._overlay = Overlay(geometry, settings)
-        self._size = _get_video_size(geometry)
+        self._input_frame = av.VideoFrame(*_get_video_size(geometry), "yuv420p")
         self._container = av.open(self.path, "w", format="mp4", container_options=_CONTAINER_OPTIONS)
         self._stream = self._container.add_stream("libx264", _DEFAULT_FRAME_RATE, _ENCODER_OPTIONS)
         context = self._stream.cctx
-        context.width, context.height = self._size
+        context.width, context.height = self._input_frame.width, self._input_frame.height
         context.pix_fmt, context.colorspace, context.color_range = "yuv420p", Colorspace.ITU601, ColorRange.MPEG
         context.time_base = self._stream.time_base = Fraction(1, _TICKS_PER_SECOND)
         self._start_timestamp: float | None = None
@@ -60,9 +60,9 @@ class VideoWriter:
 
     def write_frame(self, frame: Frame) -> None:
         self._overlay.update_state(frame)
-        frame = replace(frame, planes=frame.planes | select_video_planes(frame.planes))
-        image = cv2.cvtColor(self._overlay.render_frame(frame, self._size), cv2.COLOR_BGR2YUV_I420)
-        video_frame = av.VideoFrame.from_numpy_buffer(image, "yuv420p")
+        image = self._convert_planes(select_video_planes(frame.planes) or frame.planes)
+        self._overlay.draw_results(image, frame)
+        video_frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
         video_frame.pts = self._advance_clock(frame.timestamp)
         self._mux_packets(self._stream.encode(video_frame))
 
@@ -70,6 +70,13 @@ class VideoWriter:
         with self._container:
             if self._start_timestamp is not None:
                 self._mux_packets(self._stream.encode(None))
+
+    def _convert_planes(self, planes: dict[str, Array]) -> Array:
+        """Return a BGR image of the video's size. libswscale converts 4:2:0 several times as fast as OpenCV."""
+        for name, plane in zip(("luma", "chroma_u", "chroma_v"), self._input_frame.planes, strict=True):
+            rows = np.frombuffer(plane, np.uint8).reshape(plane.height, plane.line_size)
+            cv2.resize(planes[name], (plane.width, plane.height), rows[:, : plane.width])
+        return self._input_frame.to_ndarray(format="bgr24", src_color_range=ColorRange.JPEG, threads=1)
 
     def _advance_clock(self, timestamp: float) -> int:
         """Return the frame's presentation timestamp, which must exceed the previous one."""

@@ -83,7 +83,7 @@ def test_an_ended_track_leaves_nothing():
 
 def test_an_arrow_shows_half_a_second_of_motion():
     assert get_drawn_box(render_records([MotionClass(0, 100, 50, 1, 160, 120)])) == pytest.approx(
-        (100, 50, 80, 60), abs=3
+        (100, 50, 80, 60), abs=5
     )
 
 

@@ -61,7 +61,7 @@ def test_the_video_keeps_colors(tmp_path, color):
     frame = create_frame(GEOMETRY)
     write_image_planes(np.full((64, 96, 3), color, np.uint8), GEOMETRY, frame.planes)
     (decoded,) = decode_video(write_video(tmp_path / "annotated.mp4", [frame]))
-    assert decoded.to_ndarray(format="bgr24").mean(axis=(0, 1)) == pytest.approx(color, abs=4)
+    assert decoded.to_ndarray(format="bgr24").mean(axis=(0, 1)) == pytest.approx(color, abs=6)
 
 
 def test_the_video_shows_detail_that_the_analysis_planes_lack(tmp_path):

@@ -37,16 +37,13 @@ def _iterate_whole_tracks(rows: sqlite3.Cursor, chunk_bytes: int) -> Iterator[Re
     yield np.frombuffer(pending, dtype)
 
 
-def _split_by_geometry(
-    vertices: RecordArray, camera: StoredCamera, timeline: Timeline
-) -> Iterator[tuple[RecordArray, FrameGeometry]]:
-    """A change of the source size ends all tracks, so each track has one size."""
+def _split_by_geometry(vertices: RecordArray, timeline: Timeline) -> Iterator[tuple[RecordArray, FrameGeometry]]:
+    """A change of the source size ends all tracks, so each track has one size. Counts do not depend on `scale`."""
     sizes = np.array([(interval.source_width, interval.source_height) for interval in timeline.intervals])
     unique_sizes, size_indices = np.unique(sizes, axis=0, return_inverse=True)
     vertex_size_indices = size_indices[timeline.find_interval_indices(vertices["timestamp"])]
     for index, (width, height) in enumerate(unique_sizes.tolist()):
-        geometry = FrameGeometry.from_source_size(width, height, camera.settings["detector"]["max_analysis_size"])
-        yield vertices.compress(vertex_size_indices == index), geometry
+        yield vertices.compress(vertex_size_indices == index), FrameGeometry(width, height, 1)
 
 
 def recount_records(
@@ -65,7 +62,7 @@ def recount_records(
         (camera.name, start_utc_time - TIME_MARGIN_S, end_utc_time + TIME_MARGIN_S),
     )
     for chunk in filter(len, _iterate_whole_tracks(rows, CHUNK_BYTES)):
-        for vertices, geometry in _split_by_geometry(chunk, camera, timeline):
+        for vertices, geometry in _split_by_geometry(chunk, timeline):
             results = recount_trajectories(vertices, settings, geometry)
             for record_type, arrays in chunks.items():
                 utc_times = timeline.get_utc_times(results[record_type]["timestamp"])

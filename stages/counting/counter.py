@@ -15,6 +15,7 @@ from stages.frame import Array, FrameGeometry
 from stages.records import RecordArray, get_record_dtype
 
 RECORD_TYPES: tuple[type, ...] = (Crossing, Movement, TrackSummary, ZoneEntry, ZoneVisit)
+BORDER_FRACTION = 0.005  # Of the frame's longer side. A box this close to the border may be cut by it.
 RECOUNT_BATCH_SIZE = 8192  # Vertices per call, which bounds the output buffers.
 
 
@@ -29,7 +30,7 @@ class TrajectoryCounter:
         self.lines = create_line_array(settings, geometry)
         self.zone_edges, self.zone_offsets = create_zone_arrays(settings, geometry)
         self._class_lengths = np.array([settings.medium_length_m, settings.large_length_m], float)
-        border = 1.5 * geometry.scale
+        border = BORDER_FRACTION * max(geometry.source_width, geometry.source_height)
         self._bounds = np.array([border, border, geometry.source_width - border, geometry.source_height - border])
         calibration = settings.calibration
         self._camera = create_camera(calibration, geometry) if calibration and calibration.image_points else None
@@ -67,9 +68,9 @@ class TrajectoryCounter:
         """Advance the track in `slots[i]` to `vertices[i]`, and return the resulting records of each non-empty type."""
         vertex_count, zone_count = len(vertices), self._zone_states.shape[1]
         measurements = self._measure_vertices(vertices, slots)
-        # A vertex can release a pending crossing and add another.
+        # At each line, a vertex can release a pending crossing, add another and complete a movement.
         crossings = np.empty(2 * vertex_count * len(self.lines), get_record_dtype(Crossing))
-        movements = np.empty(vertex_count, get_record_dtype(Movement))
+        movements = np.empty(vertex_count * (len(self.lines) + 1), get_record_dtype(Movement))
         summaries = np.empty(vertex_count, get_record_dtype(TrackSummary))
         size_classes = np.empty(vertex_count, np.int64)
         states, outputs = (self._track_states, self._line_states), (crossings, movements, summaries, size_classes)

@@ -22,7 +22,7 @@ from stages.records import get_record_dtype
 
 SPEED_HALF_WINDOW_S = 0.55  # A crossing's speed is the mean from this long before it to this long after it.
 MIN_SPEED_WINDOW_S = 0.3
-MAX_MEASUREMENT_DELAY_S = 4.0  # For which a crossing is held back while its measurement is tentative.
+MAX_MEASUREMENT_DELAY_S = 3.0  # For which a crossing is held back while its measurement is tentative.
 HISTORY_LENGTH = 32
 MIN_HISTORY_STEP_S = 0.15
 
@@ -126,10 +126,31 @@ def _update_side(state: Array, line: Array, vertex: Array, distance: float) -> b
 
 
 @inline_kernel
-def _update_movement(track: Array, line: Array, state: Array) -> None:
+def _emit_movement(track: Array, movements: Array, counts: Array) -> None:
+    origin, destination, measurement = track["origin"], track["destination"], track["measurement"]
+    start = destination if origin["line_index"] == NO_LINE else origin
+    if start["line_index"] == NO_LINE:
+        return
+    movement = movements[counts[1]]
+    counts[1] += 1
+    has_left = origin["line_index"] == NO_LINE or destination["timestamp"] > origin["timestamp"]
+    movement["origin_index"] = origin["line_index"]
+    movement["destination_index"] = destination["line_index"] if has_left else NO_LINE
+    movement["track_id"], movement["frame_index"] = start["track_id"], start["frame_index"]
+    movement["timestamp"], movement["speed_mps"] = start["timestamp"], measurement["speed_mps"]
+    movement["length_m"], movement["size_class"] = measurement["length_m"], track["size_class"]
+    origin["line_index"] = destination["line_index"] = NO_LINE
+
+
+@inline_kernel
+def _update_movement(track: Array, line: Array, state: Array, movements: Array, counts: Array) -> None:
     """Keep the earliest inbound crossing as the origin and the latest outbound one as the destination."""
     crossing, origin, destination = state["crossing"], track["origin"], track["destination"]
     inwardness = line["inbound_side"] * state["side"]  # 0 without legs: any crossing can be either.
+    # Entering again starts another movement, unless the track had only fallen back over its origin.
+    has_left = destination["line_index"] != NO_LINE and destination["line_index"] != origin["line_index"]
+    if inwardness > 0 and has_left and crossing["timestamp"] > destination["timestamp"]:
+        _emit_movement(track, movements, counts)
     if inwardness >= 0 and (origin["line_index"] == NO_LINE or crossing["timestamp"] < origin["timestamp"]):
         track["origin"] = crossing
     if inwardness <= 0 and (destination["line_index"] == NO_LINE or crossing["timestamp"] > destination["timestamp"]):
@@ -156,7 +177,9 @@ def _start_line(state: Array, line: Array, line_index: int, vertex: Array) -> No
 
 
 @inline_kernel
-def _advance_line(track: Array, state: Array, line: Array, vertex: Array, crossings: Array, counts: Array) -> None:
+def _advance_line(
+    track: Array, state: Array, line: Array, vertex: Array, crossings: Array, movements: Array, counts: Array
+) -> None:
     distance, previous_distance = compute_line_distance(line, vertex), compute_line_distance(line, track["previous"])
     if (distance >= 0) != (previous_distance >= 0):
         if state["is_pending"]:
@@ -167,7 +190,7 @@ def _advance_line(track: Array, state: Array, line: Array, vertex: Array, crossi
     if _update_side(state, line, vertex, distance):
         state["is_pending"] = True
         if line["is_in_movements"]:
-            _update_movement(track, line, state)
+            _update_movement(track, line, state, movements, counts)
     delay_s = SPEED_HALF_WINDOW_S if track["history_count"] > 0 else 0.0
     if track["measurement"]["is_tentative"]:
         delay_s = MAX_MEASUREMENT_DELAY_S
@@ -183,34 +206,13 @@ def _start_track(track: Array, vertex: Array) -> None:
 
 
 @inline_kernel
-def _end_track(track: Array, movements: Array, summaries: Array, counts: Array) -> None:
-    first, origin, destination, measurement = (
-        track["first"],
-        track["origin"],
-        track["destination"],
-        track["measurement"],
-    )
-    summary = summaries[counts[2]]
-    counts[2] += 1
+def _end_track(track: Array, summary: Array) -> None:
+    first, measurement = track["first"], track["measurement"]
     summary["track_id"], summary["frame_index"] = first["track_id"], first["frame_index"]
-    summary["timestamp"], summary["duration_s"] = (
-        first["timestamp"],
-        track["previous"]["timestamp"] - first["timestamp"],
-    )
+    summary["timestamp"] = first["timestamp"]
+    summary["duration_s"] = track["previous"]["timestamp"] - first["timestamp"]
     summary["speed_mps"], summary["length_m"] = measurement["speed_mps"], measurement["length_m"]
-    summary["size_class"] = track["size_class"]
-    track["is_started"] = False
-    start = destination if origin["line_index"] == NO_LINE else origin
-    if start["line_index"] == NO_LINE:
-        return
-    movement = movements[counts[1]]
-    counts[1] += 1
-    has_left = origin["line_index"] == NO_LINE or destination["timestamp"] > origin["timestamp"]
-    movement["origin_index"] = origin["line_index"]
-    movement["destination_index"] = destination["line_index"] if has_left else NO_LINE
-    movement["track_id"], movement["frame_index"] = start["track_id"], start["frame_index"]
-    movement["timestamp"], movement["speed_mps"] = start["timestamp"], measurement["speed_mps"]
-    movement["length_m"], movement["size_class"] = measurement["length_m"], track["size_class"]
+    summary["size_class"], track["is_started"] = track["size_class"], False
 
 
 @kernel
@@ -239,8 +241,10 @@ def count_crossings(
             state = line_states[slots[index], line_index]
             if is_first:
                 _start_line(state, lines[line_index], line_index, vertex)
-            _advance_line(track, state, lines[line_index], vertex, crossings, counts)
+            _advance_line(track, state, lines[line_index], vertex, crossings, movements, counts)
         track["previous"], size_classes[index] = vertex, track["size_class"]
         if vertex["is_last"]:
-            _end_track(track, movements, summaries, counts)
+            _emit_movement(track, movements, counts)
+            _end_track(track, summaries[counts[2]])
+            counts[2] += 1
     return counts

@@ -118,6 +118,19 @@ def test_a_track_with_one_crossing_is_unassigned(positions, expected):
     assert (movement.origin, movement.destination, movement.movement) == (*expected, "unassigned")
 
 
+@pytest.mark.parametrize(
+    ("legs", "expected"),
+    [
+        (["west", None, "east", None, "north"], ["EBT", "WBR"]),
+        (["west", None, "west", None, "north"], ["EBL"]),
+        ([None, "east", None, "north"], ["unassigned", "WBR"]),
+    ],
+)
+def test_a_track_that_enters_again_has_a_movement_per_passage(legs, expected):
+    movements = list_movements(LEG_LINES, [LEG_POSITIONS.get(leg, (0.5, 0.5)) for leg in legs])
+    assert [movement.movement for movement in movements] == expected
+
+
 def test_a_line_without_a_leg_does_not_take_part_in_an_intersection():
     lines = [{"name": "upstream", "points": [[0.1, 0], [0.1, 1]]}, *LEG_LINES]
     assert list_movements(lines, [LEG_POSITIONS["west"], LEG_POSITIONS["east"]])[0].movement == "EBT"

@@ -10,12 +10,12 @@ from pipeline.events.worker import Worker
 from stages.counting.records import Crossing
 from stages.counting.settings import Line, Zone
 from stages.frame import Array, Frame, FrameGeometry
-lazy from pipeline.events.pictures import Box, annotate_image, crop_thumbnail, encode_jpeg
+lazy from pipeline.events.pictures import Box, annotate_image, crop_thumbnail, write_image
 lazy from pipeline.media.layers import render_layer
 
 # Crossings and zone entries are reported a few seconds after their frame, when its ring slot has been reused.
 HISTORY_PERIOD_S = 0.2
-HISTORY_LENGTH = 30
+HISTORY_LENGTH = 50
 STILL_PERIOD_S = 60.0
 IMAGE_PLANE_NAMES = ("luma", "chroma_u", "chroma_v")
 
@@ -47,13 +47,6 @@ def _render_snapshot(frame: Frame, geometry: FrameGeometry, zone: Zone | None) -
     image = render_layer("image", frame, geometry)
     annotate_image(image, geometry, _get_boxes(frame), zone)
     return image
-
-
-def _write_image(path: Path, render_image: Callable[[], Array]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    temporary_path = path.with_suffix(".tmp")  # The console may read `path` at any time.
-    temporary_path.write_bytes(encode_jpeg(render_image()))
-    temporary_path.replace(path)
 
 
 class ImageCapture:
@@ -98,5 +91,5 @@ class ImageCapture:
         return min(self._history, key=lambda frame: abs(frame.timestamp - timestamp), default=None)
 
     def _save_image(self, name: str, render_image: Callable[[], Array]) -> bool:
-        job = partial(_write_image, self._directory / name, render_image)
+        job = partial(write_image, self._directory / name, render_image)
         return self._worker.submit_job(job, block=not self._is_live)

@@ -1,6 +1,7 @@
 """Renders thumbnails and snapshots as JPEG."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -20,6 +21,13 @@ SHAPE_COLOR: Color = (40, 200, 255)
 
 def encode_jpeg(image: Array) -> bytes:
     return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
+
+
+def write_image(path: Path, render_image: Callable[[], Array]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary_path = path.with_suffix(".tmp")  # The console may read `path` at any time.
+    temporary_path.write_bytes(encode_jpeg(render_image()))
+    temporary_path.replace(path)
 
 
 def annotate_image(image: Array, geometry: FrameGeometry, boxes: Iterable[Box], shape: Line | Zone | None) -> Canvas:

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from pipeline.web.bridge import BridgeRequest, send_request
+from pipeline.web.bridge import AGGREGATOR_SOCKET_NAME, BridgeRequest, send_request
 from pipeline.web.guard import AccessGuard
 from pipeline.web.listener import WebContext
 lazy from pipeline.web.api.app import create_console_app
@@ -39,7 +39,7 @@ class LazyConsole:
 async def _ask_aggregator(context: WebContext, request: BridgeRequest, reply_without_pipeline: Any) -> Any:
     if context.runtime_directory is None:
         return reply_without_pipeline
-    return await send_request(context.runtime_directory, request, Any)
+    return await send_request(context.runtime_directory / AGGREGATOR_SOCKET_NAME, request, Any)
 
 
 async def get_metrics(context: WebContext, _: Request) -> Response:

@@ -21,9 +21,9 @@ from pipeline.media.layers import render_layer
 from pipeline.store.cameras import StoredCamera
 from pipeline.store.timeline import find_interval
 from pipeline.web.api.results import Results
-from stages.frame import Array, Frame, FrameGeometry
+from pipeline.web.source_pictures import convert_picture
+from stages.frame import Array, FrameGeometry
 
-MAX_IMAGE_SIZE = 1280
 SEEK_MARGINS_S = (0.0, 10.0)  # A format without an index may land after the target.
 MAX_OFFSET_ERROR_S = 0.5
 MAX_DECODED_FRAME_COUNT = 1500
@@ -58,19 +58,14 @@ def _seek_picture(video: VideoFile, offset_s: float, margin_s: float) -> VideoPi
     return None
 
 
-def decode_image(path: Path, offset_s: float, geometry: FrameGeometry) -> Array | None:
+def decode_image(path: Path, offset_s: float) -> Array | None:
     """Return the BGR frame at `offset_s` in the video `path`, or None if it is missing or cannot be sought."""
     try:
         with _decoding_slots, closing(VideoFile(path)) as video:
             picture = next(filter(None, (_seek_picture(video, offset_s, margin) for margin in SEEK_MARGINS_S)), None)
     except SourceError, av.FFmpegError:
         return None
-    if picture is None:
-        return None
-    geometry = FrameGeometry.from_source_size(geometry.source_width, geometry.source_height, MAX_IMAGE_SIZE)
-    planes = {name: np.empty(*spec) for name, spec in geometry.get_input_planes().items()}
-    picture.write_planes(geometry, planes)
-    return render_layer("image", Frame(0, offset_s, planes), geometry)
+    return picture and render_layer("image", *convert_picture(picture))
 
 
 def create_picture(results: Results, camera: StoredCamera, query: PictureQuery) -> bytes:
@@ -83,7 +78,7 @@ def create_picture(results: Results, camera: StoredCamera, query: PictureQuery) 
         return saved_path.read_bytes()
     image = None
     if interval.source_file and Path(interval.source_file).is_file():
-        image = decode_image(Path(interval.source_file), interval.get_source_offset(query.timestamp) or 0, geometry)
+        image = decode_image(Path(interval.source_file), interval.get_source_offset(query.timestamp) or 0)
     if image is None and saved_path.is_file():
         return saved_path.read_bytes()
     has_video = image is not None

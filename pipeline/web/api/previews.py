@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,13 @@ from pydantic import BaseModel, Field
 from pipeline.events.capture import IMAGE_PLANE_NAMES
 from pipeline.events.pictures import encode_jpeg
 from pipeline.media.layers import render_layer
-from pipeline.web.bridge import BridgeRequest, PackedFrame, send_request
+from pipeline.web.bridge import AGGREGATOR_SOCKET_NAME, BridgeRequest, PackedFrame, send_request
+from pipeline.web.source_pictures import MAX_PICTURE_SIZE, get_picture_socket_path
 from stages.frame import Frame
 from stages.records import DetectedObject, Track, unpack_records
 
 MIN_PERIOD_S = 0.08  # However many viewers there are, a picture is rendered at most once in this time.
+MAX_SMALL_WIDTH = 480  # Up to this width the analysis planes suffice.
 LAYER_PLANES = {
     "image": IMAGE_PLANE_NAMES,
     "bands": ("luma", "band"),
@@ -34,7 +37,7 @@ router = APIRouter()
 
 class PreviewQuery(BaseModel, frozen=True):
     layer: Literal["image", "bands", "permanence", "redistribution", "silhouettes", "flow"] = "image"
-    width: int | None = Field(None, ge=16, le=8192, description="Maximum width. By default the analysis width.")
+    width: int = Field(MAX_PICTURE_SIZE, ge=16, le=8192, description="Maximum width of the image.")
 
 
 class LiveFrame(BaseModel):
@@ -75,8 +78,26 @@ class Preview:
 
 def _render_preview(packed: PackedFrame, query: PreviewQuery) -> Preview:
     frame, (height, width) = packed.to_frame(), packed.geometry.shape
-    size = (query.width, max(height * query.width // width, 1)) if query.width and query.width < width else None
+    size = (query.width, max(height * query.width // width, 1)) if query.width < width else None
     return Preview(packed, frame, encode_jpeg(render_layer(query.layer, frame, packed.geometry, size)))
+
+
+async def _fetch_frame(runtime_directory: Path, name: str, query: PreviewQuery) -> PackedFrame | None:
+    """A large image comes from ingest, and is joined with that frame's records from the aggregator."""
+    request, picture = BridgeRequest("frame", name, LAYER_PLANES[query.layer]), None
+    if query.layer == "image" and query.width > MAX_SMALL_WIDTH:
+        picture_request = BridgeRequest("frame", max_size=query.width)
+        with suppress(ConnectionError):
+            path = get_picture_socket_path(runtime_directory, name)
+            if (picture := await send_request(path, picture_request, PackedFrame | None)) is None:
+                return None
+            request = BridgeRequest("frame", name, frame_index=picture.index)
+    packed: PackedFrame | None = await send_request(
+        runtime_directory / AGGREGATOR_SOCKET_NAME, request, PackedFrame | None
+    )
+    if packed and picture:
+        packed.planes, packed.geometry = picture.planes, picture.geometry
+    return packed
 
 
 class PreviewCache:
@@ -85,10 +106,7 @@ class PreviewCache:
         self._tasks: dict[tuple[str, PreviewQuery], asyncio.Task[Preview]] = {}
 
     async def _create_preview(self, name: str, query: PreviewQuery) -> Preview:
-        request = BridgeRequest("frame", name, list(LAYER_PLANES[query.layer]))
-        directory = self._runtime_directory
-        packed = await send_request(directory, request, PackedFrame | None) if directory else None
-        if packed is None:
+        if not (self._runtime_directory and (packed := await _fetch_frame(self._runtime_directory, name, query))):
             raise HTTPException(404, f"no running camera {name!r} delivers frames")
         return await asyncio.to_thread(_render_preview, packed, query)
 

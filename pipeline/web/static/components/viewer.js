@@ -7,7 +7,7 @@ import { createShapeElement, listShapes } from "./shapes.js";
 
 const TRAIL_DURATION_S = 6;
 const VELOCITY_ARROW_S = 0.4;
-const SMALL_IMAGE_WIDTH = 400;
+const IMAGE_WIDTHS = [400, 640]; // Few sizes, so that viewers share their images. Wider views get the default.
 
 const getTrackColor = (trackId) => `hsl(${(trackId * 137.5) % 360} 90% 66%)`;
 
@@ -18,7 +18,7 @@ function strokePath(context, points) {
 }
 
 export class Viewer {
-  options = { layer: "image", boxes: true, trails: true, shapes: true, labels: true, trajectories: false };
+  options = { layer: "image", boxes: true, trails: true, shapes: true, labels: true, trajectories: false, minImageWidth: 640 };
   size = { width: 0, height: 0 };
   #image = createElement("img", { alt: "" });
   #trajectoryCanvas = createElement("canvas");
@@ -72,7 +72,7 @@ export class Viewer {
     this.#caption.textContent = status.isRunning ? "" : (status.error ?? "");
     if (!status.isRunning) return this.#showStill();
     if (!this.#isOnScreen) return;
-    const width = this.size.width <= SMALL_IMAGE_WIDTH ? SMALL_IMAGE_WIDTH : null;
+    const width = IMAGE_WIDTHS.find((width) => this.size.width <= width && width >= this.options.minImageWidth);
     const url = getCameraUrl(this.camera, "frame", { layer: this.options.layer, width });
     const frame = await fetchJson(url, { signal: this.signal });
     this.#image.src = frame.image;

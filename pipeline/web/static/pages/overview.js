@@ -16,7 +16,7 @@ function describeStatus(camera) {
 }
 
 function createCameraCard(camera, signal) {
-  const viewer = new Viewer(camera, { signal, periodMs: PREVIEW_PERIOD_MS, trails: false, labels: false });
+  const viewer = new Viewer(camera, { signal, periodMs: PREVIEW_PERIOD_MS, trails: false, labels: false, minImageWidth: 0 });
   const statusLine = createHint();
   site.observeStatus(() => (statusLine.textContent = describeStatus(site.findCamera(camera.name) ?? camera)), signal);
   const title = createElement("div.row.spread", {}, createElement("h2", {}, camera.name), createStateBadge(camera, signal));

@@ -28,8 +28,17 @@ function createCameraHeader({ camera, signal }, pageName) {
   const links = [...CAMERA_PAGES].map(([name, [title]]) =>
     createElement("a", { href: getPageUrl(camera, name), "aria-current": name === pageName && "page" }, title),
   );
-  const span = !camera.is_live && camera.start_time && createHint(formatSpan(camera.start_time, camera.end_time), ` (${camera.timezone})`);
-  const title = createElement("div.row", {}, createElement("h1", {}, camera.name), createStateBadge(camera, signal), span);
+  const span =
+    !camera.is_live &&
+    camera.start_time &&
+    createHint(formatSpan(camera.start_time, camera.end_time), ` (${camera.timezone})`);
+  const title = createElement(
+    "div.row",
+    {},
+    createElement("h1", {}, camera.name),
+    createStateBadge(camera, signal),
+    span,
+  );
   return createElement("div.row.spread.camera-header", {}, title, createElement("nav.tabs", {}, links));
 }
 
@@ -61,7 +70,10 @@ function renderPage() {
 function showAlerts(...messages) {
   const alerts = document.querySelector("#alerts");
   if (alerts.textContent === messages.join("")) return;
-  setChildren(alerts, messages.filter(Boolean).map((message) => createElement("p.notice.error", {}, message)));
+  setChildren(
+    alerts,
+    messages.filter(Boolean).map((message) => createElement("p.notice.error", {}, message)),
+  );
 }
 
 /** Reloads the camera list. The page is rendered again only if the cameras or their sizes have changed. */
@@ -80,7 +92,9 @@ async function refreshSite() {
     const isOutdated = performance.now() - cameraLoadTime > CAMERA_REFRESH_PERIOD_MS;
     if (isOutdated || site.status.cameras.some(isUnknown)) await refreshCameras();
   } catch (error) {
-    showAlerts(error instanceof TypeError ? "No connection to liac. Retrying…" : `liac is unavailable: ${error.message}`);
+    showAlerts(
+      error instanceof TypeError ? "No connection to liac. Retrying…" : `liac is unavailable: ${error.message}`,
+    );
     return;
   }
   const { cameras, config_error, storage_error } = site.status;

@@ -26,7 +26,11 @@ function createBars(intervals, series, getIntervalUrl, { width, height }) {
 
   const createTick = (_, index) => [
     createSvgElement("line", { x1: MARGIN.left, x2: width, y1: getY(index * step), y2: getY(index * step) }),
-    createSvgElement("text", { x: MARGIN.left - 6, y: getY(index * step) + 4, "text-anchor": "end" }, formatCount(index * step)),
+    createSvgElement(
+      "text",
+      { x: MARGIN.left - 6, y: getY(index * step) + 4, "text-anchor": "end" },
+      formatCount(index * step),
+    ),
   ];
   const createColumn = ({ start, coverage }, index) => {
     const x = MARGIN.left + index * columnWidth;
@@ -42,7 +46,11 @@ function createBars(intervals, series, getIntervalUrl, { width, height }) {
     return createSvgElement(
       "a",
       { href: getIntervalUrl(intervals[index]), tabindex: -1 },
-      createSvgElement("title", {}, `${label}: ${totals[index]} counted, ${formatPercent(coverage)} of the video analyzed`),
+      createSvgElement(
+        "title",
+        {},
+        `${label}: ${totals[index]} counted, ${formatPercent(coverage)} of the video analyzed`,
+      ),
       createSvgElement("rect", { class: className, x, y: MARGIN.top, width: columnWidth, height: plotHeight }),
       bars,
       hasLabel && createSvgElement("text", { x: x + 0.12 * columnWidth, y: height - 4 }, label),
@@ -57,7 +65,8 @@ export function createChart(intervals, series, getIntervalUrl) {
   const container = createElement("div", {}, svg);
   const observer = new ResizeObserver(() => {
     if (!container.isConnected) observer.disconnect();
-    else if (container.clientWidth > MARGIN.left) setChildren(svg, createBars(intervals, series, getIntervalUrl, svg.getBoundingClientRect()));
+    else if (container.clientWidth > MARGIN.left)
+      setChildren(svg, createBars(intervals, series, getIntervalUrl, svg.getBoundingClientRect()));
   });
   observer.observe(container);
   return container;

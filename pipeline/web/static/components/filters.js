@@ -10,7 +10,10 @@ export class Filters {
   }
 
   createSelect(label, key, options) {
-    return createLabel(label, createSelect(label, options, this.values[key] ?? "", (value) => this.applyValues({ [key]: value })));
+    return createLabel(
+      label,
+      createSelect(label, options, this.values[key] ?? "", (value) => this.applyValues({ [key]: value })),
+    );
   }
 
   /** The server reads a time without an offset in the camera's time zone. */

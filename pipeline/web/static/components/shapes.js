@@ -34,7 +34,10 @@ function createLineMarks(label, pixels, size) {
   const angle = Math.atan2(y1 - y0, x1 - x0);
   const transform = `translate(${x} ${y}) rotate(${(angle * 180) / Math.PI})`;
   const position = [x + Math.sin(angle) * (10 + 4 * label.length), y - Math.cos(angle) * 14];
-  return [createSvgElement("path", { class: "arrow", d: "M-7 0H7L0 12Z", transform }), createText(label, position, size)];
+  return [
+    createSvgElement("path", { class: "arrow", d: "M-7 0H7L0 12Z", transform }),
+    createText(label, position, size),
+  ];
 }
 
 function createMarks({ kind, label }, pixels, size) {

@@ -2,7 +2,14 @@
 
 import { fetchJson, getApiUrl, startQueryPolling } from "../lib/api.js";
 import { createButton, createElement, createHint, setChildren } from "../lib/dom.js";
-import { capitalizeText, formatDate, formatDateTime, formatDuration, formatOffset, formatSecond } from "../lib/format.js";
+import {
+  capitalizeText,
+  formatDate,
+  formatDateTime,
+  formatDuration,
+  formatOffset,
+  formatSecond,
+} from "../lib/format.js";
 import { site } from "../lib/site.js";
 
 const REFRESH_PERIOD_MS = 2000;
@@ -57,7 +64,12 @@ function openDetails({ title, imageUrl, clipUrl, details }) {
   const rows = details
     .filter(([, value]) => value != null)
     .map(([term, value]) => [createElement("dt", {}, term), createElement("dd", {}, value)]);
-  const heading = createElement("div.row.spread", {}, createElement("h2", {}, title), createButton("Close", () => dialog.close()));
+  const heading = createElement(
+    "div.row.spread",
+    {},
+    createElement("h2", {}, title),
+    createButton("Close", () => dialog.close()),
+  );
   const content = createElement("div.panel", {}, heading, media, createElement("dl", {}, rows));
   const dialog = createElement("dialog", { closedby: "any", onclose: () => dialog.remove() }, content);
   document.querySelector("main").append(dialog);
@@ -67,7 +79,9 @@ function openDetails({ title, imageUrl, clipUrl, details }) {
 function createTile(description) {
   const { title, time, note, thumbnailUrl } = description;
   const image = createElement("img", { loading: "lazy", src: thumbnailUrl, alt: "" });
-  const lines = [`${formatDate(time)} ${formatSecond(time)}`, note].map((text) => createElement("span.muted", {}, text));
+  const lines = [`${formatDate(time)} ${formatSecond(time)}`, note].map((text) =>
+    createElement("span.muted", {}, text),
+  );
   const content = [image, createElement("strong", {}, title), lines];
   return createButton(content, () => openDetails(description), { class: "tile", title });
 }
@@ -88,7 +102,9 @@ export function createTileList(resource, parameters, { signal, emptyText, isStri
   async function loadPage(cursor) {
     isPaging ||= cursor !== null;
     try {
-      const page = await fetchJson(getApiUrl(resource, { ...parameters, cursor, limit: isStrip ? 10 : 48 }), { signal });
+      const page = await fetchJson(getApiUrl(resource, { ...parameters, cursor, limit: isStrip ? 10 : 48 }), {
+        signal,
+      });
       if (isPaging && !cursor) return;
       const oldTiles = tiles;
       tiles = new Map(cursor ? oldTiles : []);

@@ -32,7 +32,10 @@ export function createLineTotals(counters, getListUrl) {
   const createRow = ([line, group]) => [
     line,
     ...["forward", "backward"].map((direction) =>
-      createCount(group.find((counter) => counter.direction === direction)?.total ?? 0, getListUrl({ line, direction })),
+      createCount(
+        group.find((counter) => counter.direction === direction)?.total ?? 0,
+        getListUrl({ line, direction }),
+      ),
     ),
   ];
   return lines.size > 0 && createTable(["Line", "Forward", "Backward"], [...lines].map(createRow));
@@ -47,10 +50,17 @@ export function createLineDetails({ counters, speed_unit }, getListUrl) {
   const createRow = ({ name, direction, total, class_totals, mean, percentile_85 }) => [
     `${name} · ${direction}`,
     createCount(total, getListUrl({ line: name, direction })),
-    ...classNames.map((className) => createCount(class_totals[className], getListUrl({ line: name, direction, size_class: className }))),
+    ...classNames.map((className) =>
+      createCount(class_totals[className], getListUrl({ line: name, direction, size_class: className })),
+    ),
     ...(speedHeadings.length ? [mean?.toFixed(1), percentile_85?.toFixed(1)] : []),
   ];
-  const headings = ["Line", classNames.length ? "Vehicles" : "Count", ...classNames.map(capitalizeText), ...speedHeadings];
+  const headings = [
+    "Line",
+    classNames.length ? "Vehicles" : "Count",
+    ...classNames.map(capitalizeText),
+    ...speedHeadings,
+  ];
   return lines.length > 0 && createTable(headings, lines.map(createRow));
 }
 
@@ -58,7 +68,8 @@ export function createLineDetails({ counters, speed_unit }, getListUrl) {
 export function createMovementTotals(counters, getListUrl) {
   const movements = sumCounters(selectCounters(counters, "movement"), ({ name }) => name);
   const totals = new Map(movements.map(({ label, total }) => [label, total]));
-  const createCell = (movement) => (totals.has(movement) ? createCount(totals.get(movement), getListUrl({ movement })) : "");
+  const createCell = (movement) =>
+    totals.has(movement) ? createCount(totals.get(movement), getListUrl({ movement })) : "";
   const turnRows = Object.entries(APPROACHES)
     .map(([code, name]) => [name, ...Object.keys(TURNS).map((turn) => createCell(code + turn))])
     .filter(([, ...cells]) => cells.some(Boolean));
@@ -66,8 +77,13 @@ export function createMovementTotals(counters, getListUrl) {
   const explanation = "Tracks that crossed only one line";
   const tables = [
     turnRows.length > 0 && createTable(["Approach", ...Object.values(TURNS)], turnRows),
-    otherRows.length > 0 && createTable(["Route", "Count"], otherRows.map(({ label }) => [label, createCell(label)])),
-    totals.get(UNASSIGNED) > 0 && createElement("p.muted", { title: explanation }, "Unassigned: ", createCell(UNASSIGNED)),
+    otherRows.length > 0 &&
+      createTable(
+        ["Route", "Count"],
+        otherRows.map(({ label }) => [label, createCell(label)]),
+      ),
+    totals.get(UNASSIGNED) > 0 &&
+      createElement("p.muted", { title: explanation }, "Unassigned: ", createCell(UNASSIGNED)),
   ];
   return tables.some(Boolean) && tables;
 }

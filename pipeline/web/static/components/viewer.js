@@ -18,7 +18,15 @@ function strokePath(context, points) {
 }
 
 export class Viewer {
-  options = { layer: "image", boxes: true, trails: true, shapes: true, labels: true, trajectories: false, minImageWidth: 640 };
+  options = {
+    layer: "image",
+    boxes: true,
+    trails: true,
+    shapes: true,
+    labels: true,
+    trajectories: false,
+    minImageWidth: 640,
+  };
   size = { width: 0, height: 0 };
   #image = createElement("img", { alt: "" });
   #trajectoryCanvas = createElement("canvas");
@@ -64,7 +72,10 @@ export class Viewer {
   renderShapes() {
     const shapes = this.options.shapes ? listShapes(this.camera.drawing) : [];
     const visibleShapes = shapes.filter(({ kind }) => kind !== "calibration");
-    setChildren(this.svg, visibleShapes.map((shape) => createShapeElement(shape, this.size)));
+    setChildren(
+      this.svg,
+      visibleShapes.map((shape) => createShapeElement(shape, this.size)),
+    );
   }
 
   async #update() {
@@ -118,10 +129,17 @@ export class Viewer {
       if (this.options.boxes) context.strokeRect(x, y, width, height);
       if (this.options.layer === "flow" && box.velocity_x != null) {
         const [centerX, centerY, length] = [x + width / 2, y + height / 2, VELOCITY_ARROW_S * scale];
-        strokePath(context, [[centerX, centerY], [centerX + box.velocity_x * length, centerY + box.velocity_y * length]]);
+        strokePath(context, [
+          [centerX, centerY],
+          [centerX + box.velocity_x * length, centerY + box.velocity_y * length],
+        ]);
       }
       if (showsObjects) continue;
-      if (this.options.trails) strokePath(context, this.#trails.get(box.track_id).map(({ x, y }) => [x * scale, y * scale]));
+      if (this.options.trails)
+        strokePath(
+          context,
+          this.#trails.get(box.track_id).map(({ x, y }) => [x * scale, y * scale]),
+        );
       if (this.options.boxes && this.options.labels) {
         context.fillRect(x - 0.75, y - 13, context.measureText(box.track_id).width + 7, 13);
         context.fillStyle = "#000";

@@ -60,10 +60,12 @@ export class EditorCanvas {
     if (isSelected && !POINT_COUNTS[shape.kind]) {
       for (const [index, pixel] of pixels.entries()) {
         const midpoint = getCenter([pixel, pixels[(index + 1) % pixels.length]]);
-        element.append(this.#createHandle(midpoint, "handle midpoint", (event) => {
-          shape.points.splice(index + 1, 0, this.#getPoint(event));
-          this.#startPointDrag(shape, index + 1);
-        }));
+        element.append(
+          this.#createHandle(midpoint, "handle midpoint", (event) => {
+            shape.points.splice(index + 1, 0, this.#getPoint(event));
+            this.#startPointDrag(shape, index + 1);
+          }),
+        );
       }
     }
     for (const [index, pixel] of isSelected || shape.kind === "lines" ? pixels.entries() : []) {
@@ -96,7 +98,8 @@ export class EditorCanvas {
         const values = startPoints.map((start) => start[axis]);
         return Math.min(Math.max(point[axis] - this.#dragStart[axis], -Math.min(...values)), 1 - Math.max(...values));
       });
-      for (const [index, [x, y]] of startPoints.entries()) shape.points[index] = [x + shift[0], y + shift[1]].map(roundFraction);
+      for (const [index, [x, y]] of startPoints.entries())
+        shape.points[index] = [x + shift[0], y + shift[1]].map(roundFraction);
     };
   }
 
@@ -123,7 +126,10 @@ export class EditorCanvas {
     this.#applyDrag = null;
     const { kind, points } = this.model.selection;
     // A polygon's point that is dropped onto its neighbor is removed.
-    const index = points.findIndex((point, i) => point === this.#pointer && [i - 1, (i + 1) % points.length].some((j) => this.#isNear(point, points.at(j))));
+    const index = points.findIndex(
+      (point, i) =>
+        point === this.#pointer && [i - 1, (i + 1) % points.length].some((j) => this.#isNear(point, points.at(j))),
+    );
     if (index >= 0 && !POINT_COUNTS[kind] && points.length > 3) points.splice(index, 1);
     this.model.commitChange();
   }
@@ -131,7 +137,8 @@ export class EditorCanvas {
   #addPoint(point) {
     const draft = this.#draft;
     // A click on the first point closes a polygon, as does the second click of a double click.
-    if (draft.length && (this.#isNear(point, draft[0]) || this.#isNear(point, draft.at(-1)))) return this.finishPolygon();
+    if (draft.length && (this.#isNear(point, draft[0]) || this.#isNear(point, draft.at(-1))))
+      return this.finishPolygon();
     draft.push(point);
     if (draft.length === POINT_COUNTS[this.model.tool]) this.model.addShape(draft);
     else this.render();

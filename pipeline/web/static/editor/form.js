@@ -8,7 +8,12 @@ const LEG_OPTIONS = [["", "No leg"], ...["north", "east", "south", "west"].map((
 function createShapeRow(model, shape, ...controls) {
   const onfocusin = () => model.selectShape(shape, { keepsForm: true });
   const removeButton = createButton("✕", () => model.removeShape(shape), { "aria-label": "Delete", title: "Delete" });
-  return createElement("div.shape-row", { onfocusin, "data-kind": shape.kind, "data-index": shape.index }, controls, removeButton);
+  return createElement(
+    "div.shape-row",
+    { onfocusin, "data-kind": shape.kind, "data-index": shape.index },
+    controls,
+    removeButton,
+  );
 }
 
 function createNameInput(model, shape) {
@@ -16,7 +21,12 @@ function createNameInput(model, shape) {
     model.renameShape(shape, event.target.value.trim());
     model.commitChange({ keepsForm: true });
   };
-  return createElement("input", { "aria-label": "Name", value: model.drawing[shape.kind][shape.index].name, maxlength: 100, oninput });
+  return createElement("input", {
+    "aria-label": "Name",
+    value: model.drawing[shape.kind][shape.index].name,
+    maxlength: 100,
+    oninput,
+  });
 }
 
 function createLineRow(model, line, index) {
@@ -49,10 +59,23 @@ function createRectangleInputs(model, calibration) {
     createMeterInput(model, label, sides[index], (value) => {
       sides[index] = value;
       const [width, length] = sides;
-      calibration.ground_points = width > 0 && length > 0 ? [[0, 0], [width, 0], [width, length], [0, length]] : [];
+      calibration.ground_points =
+        width > 0 && length > 0
+          ? [
+              [0, 0],
+              [width, 0],
+              [width, length],
+              [0, length],
+            ]
+          : [];
     });
   const useMapPositions = () => {
-    calibration.ground_points = [[0, 0], [10, 0], [10, 10], [1, 9]];
+    calibration.ground_points = [
+      [0, 0],
+      [10, 0],
+      [10, 10],
+      [1, 9],
+    ];
     model.commitChange();
   };
   return [
@@ -64,9 +87,13 @@ function createRectangleInputs(model, calibration) {
 
 function createMapInputs(model, calibration) {
   const createRow = (point, index) =>
-    createElement("div.row", {}, ["east", "north"].map((axis, axisIndex) =>
-      createMeterInput(model, `${"ABCD"[index]} ${axis}`, point[axisIndex], (value) => (point[axisIndex] = value)),
-    ));
+    createElement(
+      "div.row",
+      {},
+      ["east", "north"].map((axis, axisIndex) =>
+        createMeterInput(model, `${"ABCD"[index]} ${axis}`, point[axisIndex], (value) => (point[axisIndex] = value)),
+      ),
+    );
   return createElement(
     "details",
     { open: model.selection?.kind === "calibration" },
@@ -79,10 +106,13 @@ function createDistanceInputs(model, calibration) {
   const createLineSelect = (label, index) => {
     const options = model.drawing.lines.map(({ name }, lineIndex) => [String(lineIndex), name]);
     const selected = options.find(([, name]) => name === calibration.lines[index])?.[0];
-    return createLabel(label, createSelect(label, options, selected, (lineIndex) => {
-      calibration.lines[index] = model.drawing.lines[lineIndex].name;
-      model.commitChange();
-    }));
+    return createLabel(
+      label,
+      createSelect(label, options, selected, (lineIndex) => {
+        calibration.lines[index] = model.drawing.lines[lineIndex].name;
+        model.commitChange();
+      }),
+    );
   };
   return [
     createElement("div.row", {}, ["From", "To"].map(createLineSelect)),
@@ -108,31 +138,57 @@ function createCalibrationForm(model) {
       lines.length >= 2 && createButton("Use the distance between two lines", useTwoLines),
     ];
   }
-  const unitSelect = createSelect("Speed unit", [["km/h", "km/h"], ["mph", "mph"]], speed_unit, (unit) => {
-    model.drawing.speed_unit = unit;
-    model.commitChange();
-  });
+  const unitSelect = createSelect(
+    "Speed unit",
+    [
+      ["km/h", "km/h"],
+      ["mph", "mph"],
+    ],
+    speed_unit,
+    (unit) => {
+      model.drawing.speed_unit = unit;
+      model.commitChange();
+    },
+  );
   const usesLines = calibration.lines.length > 0;
   const createPointInputs = isRectangle(calibration.ground_points) ? createRectangleInputs : createMapInputs;
   return [
-    createShapeRow(model, { kind: "calibration", index: 0 }, createElement("span", {}, usesLines ? "Two lines" : "Four points"), unitSelect),
+    createShapeRow(
+      model,
+      { kind: "calibration", index: 0 },
+      createElement("span", {}, usesLines ? "Two lines" : "Four points"),
+      unitSelect,
+    ),
     (usesLines ? createDistanceInputs : createPointInputs)(model, calibration),
   ];
 }
 
 export function createForm(model) {
   const { lines, zones, exclusions } = model.drawing;
-  const createZoneRow = (_, index) => createShapeRow(model, { kind: "zones", index }, createNameInput(model, { kind: "zones", index }));
+  const createZoneRow = (_, index) =>
+    createShapeRow(model, { kind: "zones", index }, createNameInput(model, { kind: "zones", index }));
   const createExclusionRow = (_, index) =>
-    createShapeRow(model, { kind: "exclusions", index }, createElement("span", { tabindex: 0 }, `excluded ${index + 1}`));
+    createShapeRow(
+      model,
+      { kind: "exclusions", index },
+      createElement("span", { tabindex: 0 }, `excluded ${index + 1}`),
+    );
   return [
     createPanel(
       "Lines",
       lines.map((line, index) => createLineRow(model, line, index)),
-      createHint("The arrow marks the direction forward. For turning movements, draw one line across each leg and choose its compass side."),
+      createHint(
+        "The arrow marks the direction forward. For turning movements, draw one line across each leg and choose its compass side.",
+      ),
     ),
-    createPanel("Zones", zones.length ? zones.map(createZoneRow) : createHint("A zone gives occupancy, dwell times and events.")),
-    createPanel("Exclusions", exclusions.length ? exclusions.map(createExclusionRow) : createHint("Nothing is detected in an exclusion.")),
+    createPanel(
+      "Zones",
+      zones.length ? zones.map(createZoneRow) : createHint("A zone gives occupancy, dwell times and events."),
+    ),
+    createPanel(
+      "Exclusions",
+      exclusions.length ? exclusions.map(createExclusionRow) : createHint("Nothing is detected in an exclusion."),
+    ),
     createPanel("Calibration", createCalibrationForm(model)),
   ];
 }

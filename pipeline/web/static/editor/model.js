@@ -80,7 +80,8 @@ export class EditorModel extends EventTarget {
   renameShape({ kind, index }, name) {
     const shape = this.drawing[kind][index];
     const { calibration } = this.drawing;
-    if (kind === "lines" && calibration) calibration.lines = calibration.lines.map((old) => (old === shape.name ? name : old));
+    if (kind === "lines" && calibration)
+      calibration.lines = calibration.lines.map((old) => (old === shape.name ? name : old));
     shape.name = name;
   }
 
@@ -88,7 +89,8 @@ export class EditorModel extends EventTarget {
   setLeg(index, leg) {
     const line = this.drawing.lines[index];
     const hasDefaultName = /^line \d+$/.test(line.name) || line.name === line.leg;
-    if (leg && hasDefaultName && !this.drawing.lines.some(({ name }) => name === leg)) this.renameShape({ kind: "lines", index }, leg);
+    if (leg && hasDefaultName && !this.drawing.lines.some(({ name }) => name === leg))
+      this.renameShape({ kind: "lines", index }, leg);
     line.leg = leg || null;
     this.commitChange();
   }

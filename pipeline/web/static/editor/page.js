@@ -15,7 +15,8 @@ const TOOLS = {
   exclusions: ["Exclusion", POLYGON_HINT],
   calibration: ["Calibration", "Click, in order, the four corners of a rectangle on the road whose size you know."],
 };
-const SELECTION_HINT = "Drag a shape or its points. On a polygon, drag a midpoint to add a point, or a point onto its neighbor to remove it.";
+const SELECTION_HINT =
+  "Drag a shape or its points. On a polygon, drag a midpoint to add a point, or a point onto its neighbor to remove it.";
 
 function checkCalibration({ calibration }) {
   const distances = calibration?.lines.length ? [calibration.distance_m] : calibration?.ground_points.flat();
@@ -47,7 +48,11 @@ export function renderEditor(page) {
   const model = new EditorModel(camera.drawing);
   const viewer = new Viewer(camera, { signal, periodMs: 1000, boxes: false, trails: false, trajectories: true });
   const canvas = new EditorCanvas(viewer, model);
-  const [message, hint, form] = [createElement("p.notice", { role: "status" }), createHint(), createElement("div.stack")];
+  const [message, hint, form] = [
+    createElement("p.notice", { role: "status" }),
+    createHint(),
+    createElement("div.stack"),
+  ];
   const toolButtons = Object.entries(TOOLS).map(([tool, [title]]) =>
     createButton(`+ ${title}`, () => model.selectTool(model.tool === tool ? null : tool), { value: tool }),
   );

@@ -53,9 +53,18 @@ export function createHint(...children) {
 }
 
 export function createTable(headings, rows) {
-  const createRow = (tag, cells) => createElement("tr", {}, cells.map((cell) => createElement(tag, {}, cell ?? "")));
+  const createRow = (tag, cells) =>
+    createElement(
+      "tr",
+      {},
+      cells.map((cell) => createElement(tag, {}, cell ?? "")),
+    );
   const head = createElement("thead", {}, createRow("th", headings));
-  const body = createElement("tbody", {}, rows.map((row) => createRow("td", row)));
+  const body = createElement(
+    "tbody",
+    {},
+    rows.map((row) => createRow("td", row)),
+  );
   return createElement("div.table-scroll", {}, createElement("table", {}, head, body));
 }
 

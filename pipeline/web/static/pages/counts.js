@@ -14,10 +14,17 @@ const REPORT_INTERVAL = "15m";
 const MAX_TABLE_ROW_COUNT = 400;
 const INTERVALS = { "1m": "1 minute", "5m": "5 minutes", "15m": "15 minutes", "1h": "1 hour", "1d": "1 day" };
 const KINDS = { movement: "Movements", line: "Lines", zone: "Zones" };
-const FORMATS = { html: ["Printable", ".html"], xlsx: ["Excel", ".xlsx"], csv: ["CSV", ".csv"], utdf: ["UTDF", ".utdf.csv"] };
+const FORMATS = {
+  html: ["Printable", ".html"],
+  xlsx: ["Excel", ".xlsx"],
+  csv: ["CSV", ".csv"],
+  utdf: ["UTDF", ".utdf.csv"],
+};
 
 function listKinds({ lines, zones }) {
-  const kinds = [lines.length > 0 && "line", lines.length > 1 && "movement", zones.length > 0 && "zone"].filter(Boolean);
+  const kinds = [lines.length > 0 && "line", lines.length > 1 && "movement", zones.length > 0 && "zone"].filter(
+    Boolean,
+  );
   return hasLegs(lines) ? ["movement", ...kinds.filter((kind) => kind !== "movement")] : kinds;
 }
 
@@ -31,7 +38,12 @@ function createDownloads(camera, range, interval) {
     const href = getApiUrl("report", { ...range, interval, camera: camera.name, format });
     return createElement("a.button", { href, download: camera.name + suffix }, title);
   };
-  return createElement("div.row.tight", {}, createHint(`Report by ${INTERVALS[interval] ?? interval}`), formats.map(createLink));
+  return createElement(
+    "div.row.tight",
+    {},
+    createHint(`Report by ${INTERVALS[interval] ?? interval}`),
+    formats.map(createLink),
+  );
 }
 
 function getColumnLabel({ kind, name, direction }) {
@@ -40,12 +52,16 @@ function getColumnLabel({ kind, name, direction }) {
 
 /** A chart of all 16 movements would be unreadable, so they are added up by approach. */
 function getSeriesLabel(counter) {
-  return counter.kind === "movement" && totals.isTurn(counter.name) ? totals.APPROACHES[counter.name.slice(0, 2)] : getColumnLabel(counter);
+  return counter.kind === "movement" && totals.isTurn(counter.name)
+    ? totals.APPROACHES[counter.name.slice(0, 2)]
+    : getColumnLabel(counter);
 }
 
 function createIntervalTable(intervals, columns, getListUrl) {
   if (intervals.length > MAX_TABLE_ROW_COUNT) {
-    return createHint(`${formatCount(intervals.length)} intervals are too many to list. Choose a longer interval, or download a report.`);
+    return createHint(
+      `${formatCount(intervals.length)} intervals are too many to list. Choose a longer interval, or download a report.`,
+    );
   }
   const createRow = ({ start, end, coverage }, index) => [
     createElement("a", { href: getListUrl({ start, end }) }, `${formatDate(start)} ${formatMinute(start)}`),
@@ -61,7 +77,8 @@ function renderResults(camera, kind, counts) {
   if (!intervals.length) return [notices, createHint("No video was analyzed in this time range.")];
   const range = { start: intervals[0].start, end: intervals.at(-1).end };
   const getListUrl = (filters) => getCrossingsUrl(camera, { ...range, ...filters });
-  const getIntervalUrl = ({ start, end }) => (kind === "zone" ? getPageUrl(camera, "events", { start, end }) : getListUrl({ start, end }));
+  const getIntervalUrl = ({ start, end }) =>
+    kind === "zone" ? getPageUrl(camera, "events", { start, end }) : getListUrl({ start, end });
   const selected = totals.selectCounters(counters, kind);
   const series = totals.sumCounters(selected, getSeriesLabel).filter(({ total }) => total);
   const panels = Object.entries({
@@ -75,16 +92,33 @@ function renderResults(camera, kind, counts) {
     createPanel(
       `${KINDS[kind]}, ${formatSpan(range.start, range.end)}`,
       createChart(intervals, series, getIntervalUrl),
-      createElement("div.row.spread", {}, createLegend(series), createHint("Shaded: video is missing. Click a count to see its pictures.")),
+      createElement(
+        "div.row.spread",
+        {},
+        createLegend(series),
+        createHint("Shaded: video is missing. Click a count to see its pictures."),
+      ),
     ),
-    createElement("div.columns", {}, panels.some(Boolean) && createElement("div.stack", {}, panels), lineDetails && createPanel("Lines", lineDetails)),
-    createPanel(`${capitalizeText(kind)} counts by interval`, createIntervalTable(intervals, totals.sumCounters(selected, getColumnLabel), getIntervalUrl)),
+    createElement(
+      "div.columns",
+      {},
+      panels.some(Boolean) && createElement("div.stack", {}, panels),
+      lineDetails && createPanel("Lines", lineDetails),
+    ),
+    createPanel(
+      `${capitalizeText(kind)} counts by interval`,
+      createIntervalTable(intervals, totals.sumCounters(selected, getColumnLabel), getIntervalUrl),
+    ),
   ];
 }
 
 export function createDrawingPrompt(camera) {
   const link = createElement("a.button", { href: getPageUrl(camera, "draw") }, "Draw lines and zones");
-  return createPanel("Counts", createHint("Nothing is counted until this camera has a line or a zone."), createElement("div", {}, link));
+  return createPanel(
+    "Counts",
+    createHint("Nothing is counted until this camera has a line or a zone."),
+    createElement("div", {}, link),
+  );
 }
 
 export function renderCounts(page) {
@@ -96,13 +130,20 @@ export function renderCounts(page) {
   const filters = new Filters(page, "counts", { kind: kinds[0], interval: getDefaultInterval(camera, range) });
   const kind = kinds.includes(filters.values.kind) ? filters.values.kind : kinds[0];
   const controls = [
-    filters.createSelect("Show", "kind", kinds.map((value) => [value, KINDS[value]])),
+    filters.createSelect(
+      "Show",
+      "kind",
+      kinds.map((value) => [value, KINDS[value]]),
+    ),
     filters.createSelect("Interval", "interval", Object.entries(INTERVALS)),
     filters.createRangeInputs(),
   ];
   const results = createElement("div.stack", {}, createHint("Counting…"));
   const getQuery = () => ({ ...range, interval: filters.values.interval });
-  observeCounts(camera, getQuery, results, (counts) => renderResults(camera, kind, counts), { periodMs: REFRESH_PERIOD_MS, signal });
+  observeCounts(camera, getQuery, results, (counts) => renderResults(camera, kind, counts), {
+    periodMs: REFRESH_PERIOD_MS,
+    signal,
+  });
   const downloads = createDownloads(camera, range, parameters.interval ?? REPORT_INTERVAL);
   return [createElement("div.row.spread", {}, createElement("div.row", {}, controls), downloads), results];
 }

@@ -25,12 +25,18 @@ export function renderCrossings(page) {
   return renderList(page, "crossings", filters, [
     filters.createSelect("Line", "line", createOptions(page.camera.drawing.lines.map(({ name }) => name))),
     filters.createSelect("Direction", "direction", createOptions(["forward", "backward"], capitalizeText)),
-    page.camera.drawing.calibration && filters.createSelect("Class", "size_class", createOptions(SIZE_CLASSES, capitalizeText)),
+    page.camera.drawing.calibration &&
+      filters.createSelect("Class", "size_class", createOptions(SIZE_CLASSES, capitalizeText)),
     filters.values.movement && filters.createSelect("Movement", "movement", createOptions([filters.values.movement])),
   ]);
 }
 
 export function renderEvents(page) {
   const filters = new Filters(page, "events");
-  return renderList(page, "events", filters, filters.createSelect("Kind", "kind", createOptions(EVENT_KINDS, capitalizeText)));
+  return renderList(
+    page,
+    "events",
+    filters,
+    filters.createSelect("Kind", "kind", createOptions(EVENT_KINDS, capitalizeText)),
+  );
 }

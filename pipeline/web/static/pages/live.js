@@ -2,7 +2,13 @@
 
 import { createChart } from "../components/chart.js";
 import { createTileList } from "../components/tiles.js";
-import { createLineTotals, createMovementTotals, createZoneTotals, selectCounters, sumCounters } from "../components/totals.js";
+import {
+  createLineTotals,
+  createMovementTotals,
+  createZoneTotals,
+  selectCounters,
+  sumCounters,
+} from "../components/totals.js";
 import { Viewer } from "../components/viewer.js";
 import { getCrossingsUrl, getDefaultInterval, observeCounts } from "../lib/counts.js";
 import { createButton, createElement, createFigures, createHint, createPanel, setChildren } from "../lib/dom.js";
@@ -23,7 +29,9 @@ const LAYERS = {
 
 function createViewerControls(viewer, camera, signal) {
   const explanation = createElement("p.notice");
-  const buttons = Object.keys(LAYERS).map((layer) => createButton(capitalizeText(layer), () => selectLayer(layer), { value: layer }));
+  const buttons = Object.keys(LAYERS).map((layer) =>
+    createButton(capitalizeText(layer), () => selectLayer(layer), { value: layer }),
+  );
   function selectLayer(layer) {
     viewer.setOptions({ layer });
     for (const button of buttons) button.ariaPressed = button.value === layer;
@@ -50,14 +58,22 @@ function createStatusPanel(camera, signal) {
   site.observeStatus(() => {
     const { isRunning, frameRate, latency, objectCount } = site.getCameraStatus(camera);
     panel.hidden = !isRunning;
-    setChildren(panel, createFigures([["Frame rate", frameRate], ["Latency", latency], ["In view", objectCount]]));
+    setChildren(
+      panel,
+      createFigures([
+        ["Frame rate", frameRate],
+        ["Latency", latency],
+        ["In view", objectCount],
+      ]),
+    );
   }, signal);
   return panel;
 }
 
 function renderTotals(camera, { intervals, counters }) {
   const period = camera.is_live ? "last hour" : "whole recording";
-  const getListUrl = (filters) => getCrossingsUrl(camera, { start: camera.is_live ? intervals[0]?.start : null, ...filters });
+  const getListUrl = (filters) =>
+    getCrossingsUrl(camera, { start: camera.is_live ? intervals[0]?.start : null, ...filters });
   const series = sumCounters(selectCounters(counters, "line"), ({ direction }) => direction);
   const chart = intervals.length > 0 && createChart(intervals, series, ({ start, end }) => getListUrl({ start, end }));
   const panels = Object.entries({
@@ -73,14 +89,21 @@ function createTotals(camera, signal) {
   const totals = createElement("div.stack", {}, createPanel("Counts", createHint("Counting…")));
   const range = { last_s: camera.is_live ? 3600 : null };
   const getQuery = () => ({ ...range, interval: getDefaultInterval(site.findCamera(camera.name), range) });
-  observeCounts(camera, getQuery, totals, (counts) => renderTotals(camera, counts), { periodMs: COUNTS_PERIOD_MS, signal });
+  observeCounts(camera, getQuery, totals, (counts) => renderTotals(camera, counts), {
+    periodMs: COUNTS_PERIOD_MS,
+    signal,
+  });
   return totals;
 }
 
 export function renderLive({ camera, signal }) {
   const viewer = new Viewer(camera, { signal, periodMs: FRAME_PERIOD_MS, trajectories: !site.isRunning });
   const resource = camera.drawing.lines.length ? "crossings" : "events";
-  const latest = createTileList(resource, { camera: camera.name }, { signal, isStrip: true, emptyText: `No ${resource} yet.` });
+  const latest = createTileList(
+    resource,
+    { camera: camera.name },
+    { signal, isStrip: true, emptyText: `No ${resource} yet.` },
+  );
   return [
     createElement(
       "div.split",

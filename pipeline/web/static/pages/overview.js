@@ -11,15 +11,27 @@ const PREVIEW_PERIOD_MS = 500;
 function describeStatus(camera) {
   const { isRunning, frameRate, latency, objectCount, dropped_frame_count } = site.getCameraStatus(camera);
   const dropped = dropped_frame_count > 0 && `${formatCount(dropped_frame_count)} dropped`;
-  if (isRunning) return [frameRate, latency && `${latency} latency`, `${objectCount} in view`, dropped].filter(Boolean).join(" · ");
+  if (isRunning)
+    return [frameRate, latency && `${latency} latency`, `${objectCount} in view`, dropped].filter(Boolean).join(" · ");
   return camera.end_time ? `Video from ${formatSpan(camera.start_time, camera.end_time)}` : "No video yet";
 }
 
 function createCameraCard(camera, signal) {
-  const viewer = new Viewer(camera, { signal, periodMs: PREVIEW_PERIOD_MS, trails: false, labels: false, minImageWidth: 0 });
+  const viewer = new Viewer(camera, {
+    signal,
+    periodMs: PREVIEW_PERIOD_MS,
+    trails: false,
+    labels: false,
+    minImageWidth: 0,
+  });
   const statusLine = createHint();
   site.observeStatus(() => (statusLine.textContent = describeStatus(site.findCamera(camera.name) ?? camera)), signal);
-  const title = createElement("div.row.spread", {}, createElement("h2", {}, camera.name), createStateBadge(camera, signal));
+  const title = createElement(
+    "div.row.spread",
+    {},
+    createElement("h2", {}, camera.name),
+    createStateBadge(camera, signal),
+  );
   const caption = createElement("div.stack", {}, title, statusLine);
   return createElement("a.panel.camera-card", { href: getPageUrl(camera, "view") }, viewer.element, caption);
 }

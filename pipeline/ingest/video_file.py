@@ -9,12 +9,14 @@ from av.container import InputContainer
 from av.format import Flags
 
 from pipeline.config.schema import CameraConfig
-from pipeline.ingest.decoder import Decoder, PacketCallback
+from pipeline.ingest.corruption import CorruptionLog
+from pipeline.ingest.decoder import Decoder, PacketCallback, VideoPacket
 from pipeline.ingest.items import SourceError
 from pipeline.ingest.pictures import VideoPicture
 
 MIN_GAP_S = 10.0  # A shorter step between frames is a variable frame rate.
 MIN_DAMAGE_GAP_S = 1.0
+MAX_DEMUX_RETRIES = 1000  # Each skips 64 KiB of an MPEG-TS file.
 MAX_TRANSPORT_STEP_S = 600.0  # In MPEG-TS and MPEG-PS, a longer step is a reset of the encoder's clock.
 MAX_JITTER_S = 0.5
 SEEK_MARGIN_S = 10.0  # Formats without an index seek to a position, not to a key frame.
@@ -81,6 +83,7 @@ class VideoFile:
             raise
         self.frame_rate = (camera and camera.frame_rate) or self.decoder.get_frame_rate()
         self.end_offset = 0.0
+        self._corruption = CorruptionLog()
         self._time_base = float(self.decoder.stream.time_base)
         self.start_time = (self.decoder.stream.start_time or 0) * self._time_base
         self._flags = Flags(self.container.format.flags)
@@ -115,17 +118,29 @@ class VideoFile:
             return f"it ends after {self.end_offset:.1f} of {declared_duration:.1f} s"
         if self.decoder.error_count:
             return f"{self.decoder.error_count} of its packets cannot be decoded"
+        if self._corruption.is_inside(self.end_offset):
+            return f"its video is corrupt at {self._corruption.first_offset:.1f} s"
         return None
 
+    def _demux_packets(self) -> Iterator[VideoPacket]:
+        """Yield the packets, and continue after a damaged stretch if the demuxer finds more."""
+        retry_count = 0
+        while retry_count < MAX_DEMUX_RETRIES:
+            try:
+                for packet in self.container.demux(self.decoder.stream):
+                    if packet.size:
+                        retry_count = 0
+                        yield packet
+                return
+            except av.FFmpegError as error:
+                self.decoder.error_count += retry_count == 0
+                retry_count += 1 if isinstance(error, av.InvalidDataError | BlockingIOError) else MAX_DEMUX_RETRIES
+
     def _decode_frames(self, on_packet: PacketCallback | None = None) -> Iterator[av.VideoFrame]:
-        try:
-            for packet in self.container.demux(self.decoder.stream):
-                if packet.size:
-                    if on_packet:
-                        on_packet(packet, self.end_offset)
-                    yield from self.decoder.decode_packet(packet)
-        except av.FFmpegError:
-            self.decoder.error_count += 1
+        for packet in self._demux_packets():
+            if on_packet:
+                on_packet(packet, self.end_offset)
+            yield from self.decoder.decode_packet(packet)
         yield from self.decoder.decode_packet(None)
 
     def _get_pts(self, frame: av.VideoFrame) -> int | None:
@@ -159,7 +174,6 @@ class VideoFile:
         if seek_pts is not None and (first_frame := next(frames, None)):
             clock.advance((self._get_pts(first_frame) or 0) * self._time_base)
             frames = self._seek_frames(seek_pts, on_packet)
-        error_count = 0
         for index, frame in enumerate(frames, 0 if seek_pts is None else first_index):
             pts = self._get_pts(frame)
             is_seek_target = seek_pts is not None and index == first_index
@@ -167,8 +181,8 @@ class VideoFile:
             has_duration = pts is not None and frame.duration > 0 and not self._is_avi
             duration = frame.duration * self._time_base if has_duration else period
             self.end_offset = clock.offset + duration
-            min_gap = MIN_GAP_S if self.decoder.error_count == error_count else MIN_DAMAGE_GAP_S
-            error_count = self.decoder.error_count
+            is_near_damage = self._corruption.add_frame(frame, clock.offset, self.decoder.error_count)
+            min_gap = MIN_DAMAGE_GAP_S if is_near_damage else MIN_GAP_S
             picture = self.decoder.create_picture(frame)
             if index >= first_index:
                 follows_gap = step > min_gap + 2 * period and not is_seek_target

@@ -18,7 +18,7 @@ MAX_PARALLEL_PROBES = 16
 
 def run_command(
     sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Files, directories, URLs or devices.")
+        list[str] | None, typer.Argument(metavar="SOURCE", help="Files, directories, URLs or devices.")
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="The TOML config.")] = None,
     overrides: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key.")] = None,

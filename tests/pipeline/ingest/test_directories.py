@@ -14,7 +14,7 @@ from pipeline.ingest.probe import probe_source
 from pipeline.ingest.source import read_source
 from pipeline.ingest.start_times import parse_name_time
 from stages.frame import FrameGeometry
-from tests.support.recordings import create_camera, get_planes, read_recording, run_ffmpeg
+from tests.support.recordings import X264, create_camera, get_planes, read_recording, run_ffmpeg
 
 
 def parse_time(text):
@@ -231,3 +231,23 @@ def test_realtime_counts_the_frames_that_it_skips(baseline_path):
     time.sleep(MAX_LAG_S + 0.3)
     frame = next(frames)
     assert frame.skipped_count == frame.index - 1 > 0
+
+
+@pytest.mark.parametrize("suffix", ["ts", "mkv", "flv"])
+def test_a_zeroed_stretch_is_damage_and_a_gap(tmp_path, suffix):
+    path = run_ffmpeg(f"-f lavfi -i testsrc=s=160x120:r=10:d=12,noise=alls=20:allf=t {X264}", tmp_path / f"a.{suffix}")
+    content = path.read_bytes()
+    start, end = len(content) * 4 // 10, len(content) * 6 // 10
+    path.write_bytes(content[:start] + bytes(end - start) + content[end:])
+    frames, (failure,) = read_recording(path)
+    assert f"a.{suffix} is damaged" in failure
+    assert [frame.timestamp for frame in frames if frame.follows_gap] == [pytest.approx(7.7, abs=0.7)]
+    assert frames[-1].timestamp == 11.9
+
+
+def test_a_transport_stream_that_is_split_within_a_frame_is_not_damaged(variant_paths, tmp_path):
+    content = variant_paths["remuxed.ts"].read_bytes()
+    for index, part in enumerate((content[: 188 * 50], content[188 * 50 :])):
+        (tmp_path / f"{index}.ts").write_bytes(part)
+    frames, failures = read_recording(tmp_path)
+    assert (frames[-1].timestamp, failures) == (pytest.approx(11.9, abs=1), [])

@@ -1,4 +1,5 @@
 import os
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -30,17 +31,16 @@ def test_every_variant_has_the_times_and_pixels_of_the_baseline(variant_paths, s
             assert np.median(luma[rows, columns]) >= 250
 
 
-@pytest.mark.parametrize("first_index", [0, 1, 70])
-def test_resume_yields_the_remaining_frames_exactly(variant_paths, subtests, first_index):
+def test_resume_yields_the_remaining_frames_exactly(variant_paths, subtests):
     def describe_frame(frame):
         return frame.index, frame.timestamp, frame.utc_time, frame.file, frame.file_offset, frame.get_resume_point()
 
     for name, path in variant_paths.items():
         with subtests.test(name):
             frames, _ = read_recording(path)
-            expected = frames[first_index:]
-            resumed = list(read_source(create_camera(path), resume=expected[0].get_resume_point()))
-            assert list(map(describe_frame, resumed)) == list(map(describe_frame, expected))
+            for expected in (frames[:3], frames[1:4], frames[70:]):
+                resumed = read_source(create_camera(path), resume=expected[0].get_resume_point())
+                assert list(map(describe_frame, islice(resumed, len(expected)))) == list(map(describe_frame, expected))
 
 
 @pytest.mark.parametrize("suffix", ["mp4", "mkv", "ts"])

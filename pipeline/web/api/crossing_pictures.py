@@ -68,6 +68,12 @@ def decode_image(path: Path, offset_s: float) -> Array | None:
     return picture and render_layer("image", *convert_picture(picture))
 
 
+def _find_video(source_file: str, output_directory: Path) -> Path | None:
+    """A relative `source_file` starts at the run's working directory, which is usually above its output."""
+    paths = (directory / source_file for directory in (Path(), *output_directory.resolve().parents))
+    return next(filter(Path.is_file, paths), None)
+
+
 def create_picture(results: Results, camera: StoredCamera, query: PictureQuery) -> bytes:
     interval, geometry = find_interval(results.connection, camera.name, query.timestamp), camera.geometry
     if interval is None or geometry is None:
@@ -77,8 +83,8 @@ def create_picture(results: Results, camera: StoredCamera, query: PictureQuery) 
     if is_thumbnail and saved_path.is_file() and not results.get_recount_settings(camera):
         return saved_path.read_bytes()
     image = None
-    if interval.source_file and Path(interval.source_file).is_file():
-        image = decode_image(Path(interval.source_file), interval.get_source_offset(query.timestamp) or 0)
+    if interval.source_file and (path := _find_video(interval.source_file, results.context.output_directory)):
+        image = decode_image(path, interval.get_source_offset(query.timestamp) or 0)
     if image is None and saved_path.is_file():
         return saved_path.read_bytes()
     has_video = image is not None

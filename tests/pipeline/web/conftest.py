@@ -16,13 +16,15 @@ def baseline_path(tmp_path_factory):
 @pytest.fixture(scope="session")
 def baseline_results(baseline_path):
     directory = baseline_path.with_name("results")
-    run_recording(baseline_path, "-o", directory, "--line", CENTER_LINE, "--start-time", "2026-06-02T08:00:00Z")
+    options = "--line", CENTER_LINE, "--start-time", "2026-06-02T08:00:00Z"
+    run_recording(baseline_path.name, "-o", directory, *options, cwd=baseline_path.parent)
     return directory
 
 
 @pytest.fixture
-def output_directory(baseline_results, tmp_path):
-    """A finished run of the baseline clip, whose camera is named `base`."""
+def output_directory(baseline_path, baseline_results, tmp_path):
+    """A finished run of the baseline clip, whose camera is named `base`, moved elsewhere together with its video."""
+    shutil.copy(baseline_path, tmp_path)
     return shutil.copytree(baseline_results, tmp_path / "results")
 
 

@@ -25,10 +25,10 @@ def find_white_center(image):
     return np.median(np.nonzero(image.min(axis=2) > 230)[1]) / image.shape[1]
 
 
-def test_crossing_is_traceable_to_the_video(output_directory, baseline_path):
+def test_crossing_is_traceable_to_the_video(output_directory):
     client = create_client(output_directory)
     [crossing] = list_items(client, "crossings")
-    assert (crossing["line"], crossing["source_file"]) == ("center", str(baseline_path))
+    assert (crossing["line"], crossing["source_file"]) == ("center", "base.mp4")
     assert crossing["source_offset_s"] == pytest.approx(7, abs=0.2)
     assert find_white_center(read_image(client, crossing["thumbnail_url"])) == pytest.approx(0.5, abs=0.05)
     assert find_white_center(read_image(client, crossing["image_url"])) == pytest.approx(0.5, abs=0.03)

@@ -14,16 +14,17 @@ export function selectCounters(counters, kind) {
   return counters.filter((counter) => counter.kind === kind);
 }
 
-/** Adds up the counters that `getLabel` gives the same label, as {label, total, counts}. */
+/** Adds up the counters that `getLabel` gives the same label, as {label, first, total, counts}. */
 export function sumCounters(counters, getLabel) {
   return [...Map.groupBy(counters, getLabel)].map(([label, group]) => ({
     label,
+    first: group[0],
     total: sumValues(group.map(({ total }) => total)),
     counts: group[0].counts.map((_, index) => sumValues(group.map(({ counts }) => counts[index]))),
   }));
 }
 
-function createCount(count, url) {
+export function createCount(count, url) {
   return createElement(count ? "a" : "span.muted", { href: count > 0 && url }, formatCount(count));
 }
 

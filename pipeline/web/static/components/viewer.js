@@ -2,6 +2,7 @@
 
 import { fetchJson, getCameraUrl, startPolling } from "../lib/api.js";
 import { createElement, createSvgElement, setChildren } from "../lib/dom.js";
+import { capitalizeText } from "../lib/format.js";
 import { site } from "../lib/site.js";
 import { createShapeElement, listShapes } from "./shapes.js";
 
@@ -66,6 +67,13 @@ export class Viewer {
     this.renderShapes();
     this.#drawTracks();
     this.#drawTrajectories();
+  }
+
+  /** Returns a checkbox for a boolean option. */
+  createToggle(option) {
+    const onchange = (event) => this.setOptions({ [option]: event.target.checked });
+    const checkbox = createElement("input", { type: "checkbox", checked: this.options[option], onchange });
+    return createElement("label", {}, checkbox, capitalizeText(option));
   }
 
   /** The editor replaces this method. */
@@ -155,6 +163,7 @@ export class Viewer {
     }
     const { trajectories = [] } = this.options.trajectories ? await this.#trajectories : {};
     const context = this.#resetCanvas(this.#trajectoryCanvas);
+    context.lineWidth = Math.min(this.size.width / 640, 1.5);
     context.globalAlpha = Math.min(Math.max(6 / Math.sqrt(trajectories.length), 0.2), 0.8);
     for (const { points } of this.options.trajectories ? trajectories : []) {
       const pixels = points.map(([x, y]) => [x * this.size.width, y * this.size.height]);

@@ -70,18 +70,13 @@ function createRectangleInputs(model, calibration) {
           : [];
     });
   const useMapPositions = () => {
-    calibration.ground_points = [
-      [0, 0],
-      [10, 0],
-      [10, 10],
-      [1, 9],
-    ];
+    calibration.ground_points = [0, null, null, null].map((value) => [value, value]);
     model.commitChange();
   };
   return [
     createHint("The sides of the rectangle, as measured on the ground:"),
     createElement("div.row", {}, ["A to B", "B to C"].map(createSide)),
-    createButton("The points form no rectangle", useMapPositions),
+    createButton("Enter map positions instead", useMapPositions),
   ];
 }
 
@@ -178,7 +173,8 @@ export function createForm(model) {
       "Lines",
       lines.map((line, index) => createLineRow(model, line, index)),
       createHint(
-        "The arrow marks the direction forward. For turning movements, draw one line across each leg and choose its compass side.",
+        "The arrow marks the direction forward. ",
+        "For turning movements, draw one line across each leg and choose its compass side.",
       ),
     ),
     createPanel(

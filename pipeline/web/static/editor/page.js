@@ -16,7 +16,7 @@ const TOOLS = {
   calibration: ["Calibration", "Click, in order, the four corners of a rectangle on the road whose size you know."],
 };
 const SELECTION_HINT =
-  "Drag a shape or its points. On a polygon, drag a midpoint to add a point, or a point onto its neighbor to remove it.";
+  "Drag a shape or its points. Drag a midpoint to add a corner, or a corner onto the next to remove it.";
 
 function checkCalibration({ calibration }) {
   const distances = calibration?.lines.length ? [calibration.distance_m] : calibration?.ground_points.flat();
@@ -83,6 +83,9 @@ export function renderEditor(page) {
     if (model.hasChanges && !message.classList.contains("error") && !keepsForm) message.replaceChildren();
     hint.textContent = model.tool ? TOOLS[model.tool][1] : SELECTION_HINT;
     if (!keepsForm) setChildren(form, createForm(model));
+    if (!keepsForm && model.selection?.kind === "calibration" && !model.drawing.calibration.ground_points.length) {
+      requestAnimationFrame(() => form.querySelector("[type=number]")?.focus());
+    }
     for (const row of form.querySelectorAll(".shape-row")) {
       row.classList.toggle("selected", model.isSelected({ kind: row.dataset.kind, index: Number(row.dataset.index) }));
     }
@@ -92,7 +95,9 @@ export function renderEditor(page) {
   addEventListener("keydown", (event) => handleKey(event, model, canvas), { signal });
   page.hasUnsavedChanges = () => model.hasChanges;
   renderControls({ keepsForm: false });
-  const toolbar = [toolButtons, [undoButton, saveButton]].map((buttons) => createElement("div.row.tight", {}, buttons));
+  const toolbar = [toolButtons, [viewer.createToggle("trajectories"), undoButton, saveButton]].map((buttons) =>
+    createElement("div.row.tight", {}, buttons),
+  );
   return createElement(
     "div.split.editor",
     {},

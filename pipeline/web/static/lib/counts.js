@@ -12,7 +12,7 @@ export function getDefaultInterval(camera, { start, end, last_s }) {
   return Object.entries(MAX_DURATIONS_S).find(([, limit]) => Math.min(durationS, last_s ?? Infinity) <= limit)[0];
 }
 
-/** Returns the page that lists the crossings behind a count. Counts leave out pedestrians, which calibration identifies. */
+/** Returns the page that lists the crossings behind a count. With a calibration, counts leave out pedestrians. */
 export function getCrossingsUrl(camera, filters) {
   return getPageUrl(camera, "crossings", { size_class: camera.drawing.calibration && "vehicle", ...filters });
 }

@@ -41,7 +41,7 @@ function createDownloads(camera, range, interval) {
   return createElement(
     "div.row.tight",
     {},
-    createHint(`Report by ${INTERVALS[interval] ?? interval}`),
+    createHint(`Download by ${INTERVALS[interval] ?? interval}:`),
     formats.map(createLink),
   );
 }
@@ -60,13 +60,15 @@ function getSeriesLabel(counter) {
 function createIntervalTable(intervals, columns, getListUrl) {
   if (intervals.length > MAX_TABLE_ROW_COUNT) {
     return createHint(
-      `${formatCount(intervals.length)} intervals are too many to list. Choose a longer interval, or download a report.`,
+      `${formatCount(intervals.length)} intervals are too many to list. Choose longer ones, or download a report.`,
     );
   }
   const createRow = ({ start, end, coverage }, index) => [
     createElement("a", { href: getListUrl({ start, end }) }, `${formatDate(start)} ${formatMinute(start)}`),
     formatPercent(coverage),
-    ...columns.map(({ counts }) => (coverage ? formatCount(counts[index]) : "–")),
+    ...columns.map(({ first, counts }) =>
+      coverage ? totals.createCount(counts[index], getListUrl({ start, end }, first)) : "–",
+    ),
   ];
   return createTable(["Start", "Analyzed", ...columns.map(({ label }) => label)], intervals.map(createRow));
 }
@@ -77,8 +79,10 @@ function renderResults(camera, kind, counts) {
   if (!intervals.length) return [notices, createHint("No video was analyzed in this time range.")];
   const range = { start: intervals[0].start, end: intervals.at(-1).end };
   const getListUrl = (filters) => getCrossingsUrl(camera, { ...range, ...filters });
-  const getIntervalUrl = ({ start, end }) =>
-    kind === "zone" ? getPageUrl(camera, "events", { start, end }) : getListUrl({ start, end });
+  const getIntervalUrl = ({ start, end }, { name, direction } = {}) =>
+    kind === "zone"
+      ? getPageUrl(camera, "events", { start, end, zone: name })
+      : getListUrl({ start, end, [kind]: name, direction });
   const selected = totals.selectCounters(counters, kind);
   const series = totals.sumCounters(selected, getSeriesLabel).filter(({ total }) => total);
   const panels = Object.entries({

@@ -33,10 +33,9 @@ export function renderCrossings(page) {
 
 export function renderEvents(page) {
   const filters = new Filters(page, "events");
-  return renderList(
-    page,
-    "events",
-    filters,
+  const zoneNames = page.camera?.drawing.zones.map(({ name }) => name) ?? [];
+  return renderList(page, "events", filters, [
     filters.createSelect("Kind", "kind", createOptions(EVENT_KINDS, capitalizeText)),
-  );
+    zoneNames.length > 0 && filters.createSelect("Zone", "zone", createOptions(zoneNames)),
+  ]);
 }

@@ -38,11 +38,7 @@ function createViewerControls(viewer, camera, signal) {
     const isOff = layer === "flow" && !camera.has_flow;
     explanation.textContent = isOff ? "Flow is off for this camera. Set flow.enabled = true to see it." : LAYERS[layer];
   }
-  const createToggle = (option) => {
-    const onchange = (event) => viewer.setOptions({ [option]: event.target.checked });
-    const checkbox = createElement("input", { type: "checkbox", checked: viewer.options[option], onchange });
-    return createElement("label", {}, checkbox, capitalizeText(option));
-  };
+  const createToggle = (option) => viewer.createToggle(option);
   const layerRow = createElement("div.row.tight", { role: "group", "aria-label": "Layer" }, buttons);
   const liveToggles = ["boxes", "trails"].map(createToggle);
   const toggleRow = createElement("div.row", {}, liveToggles, ["trajectories", "shapes"].map(createToggle));

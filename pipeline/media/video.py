@@ -62,7 +62,8 @@ class VideoWriter:
         self._overlay.update_state(frame)
         image = self._convert_planes(select_video_planes(frame.planes) or frame.planes)
         self._overlay.draw_results(image, frame)
-        video_frame = av.VideoFrame.from_numpy_buffer(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        packed_planes: Array = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        video_frame = av.VideoFrame.from_numpy_buffer(packed_planes, "yuv420p")
         video_frame.pts = self._advance_clock(frame.timestamp)
         self._mux_packets(self._stream.encode(video_frame))
 

@@ -24,7 +24,7 @@ def _compute_match_cost(cell: Vector, target: Array, y: float32, x: float32) -> 
     block += (y - float32(top)) * (load_block(target, top + 1, left) - block)
     sample = get_cell(block, 0)
     residual = sample - cell + (x - float32(left)) * (get_cell(block, 1) - sample)
-    return sum_lanes(abs(residual - sum_lanes(residual) * float32(0.5 / CELL_SIZE**2)))
+    return float32(sum_lanes(abs(residual - sum_lanes(residual) * float32(0.5 / CELL_SIZE**2))))
 
 
 @inline_kernel

@@ -9,6 +9,7 @@ import numpy as np
 from numpy import uint64
 
 from stages.flow.matching import INACTIVE_VELOCITY
+from stages.flow.pyramid import Pyramid, create_base_level, halve_level
 from stages.flow.records import CELL_SIZE
 from stages.flow.units import MARGIN, MISMATCH, TEXTURE
 from stages.flow.vectors import LANE_COUNT
@@ -17,6 +18,7 @@ from stages.jit import kernel
 from stages.records import RecordArray
 
 LEVEL_COUNT = 4
+SMOOTHING_WEIGHT = 4  # Of each neighbor, in sixteenths. Training converges slowly on a sharp edge.
 MAX_SEED_COUNT = 4
 MIN_TEXTURE = 40.0
 MAX_MISMATCH = 0.7  # A cell of pure sensor noise has about 1.
@@ -28,6 +30,15 @@ class Grid(NamedTuple):
     left: int
     row_count: int
     column_count: int
+
+
+@kernel
+def build_grid_pyramid(luma: Array) -> Pyramid:
+    """Return `LEVEL_COUNT` levels in one call: with cold caches, a small level's call costs more than its work."""
+    base = create_base_level(luma, SMOOTHING_WEIGHT)
+    half = halve_level(base)
+    quarter = halve_level(half)
+    return base, half, quarter, halve_level(quarter)
 
 
 @kernel

@@ -27,7 +27,8 @@ def compute_gradients(previous_frame: Array, current_frame: Array) -> Array:
     previous, current = _prepare_frames(previous_frame, current_frame)
     total, change = previous + current, current - previous
     across, down, over_time = np.diff(total, axis=1), np.diff(total, axis=0), change[:, :-1] + change[:, 1:]
-    return np.stack([across[:-1] + across[1:], down[:, :-1] + down[:, 1:], over_time[:-1] + over_time[1:]]) / 4
+    sums: Array = np.stack([across[:-1] + across[1:], down[:, :-1] + down[:, 1:], over_time[:-1] + over_time[1:]])
+    return sums / 4
 
 
 @inline_kernel

@@ -32,7 +32,8 @@ _ROW, _COLUMN, _TOLERANCE, _BEST_COST = range(4)
 
 @inline_kernel
 def _sum_differences(image: Array, y: int, x: int, step_y: int, step_x: int) -> float32:
-    return sum_lanes(abs(load_cell(image, y + step_y, x + step_x) - load_cell(image, y - step_y, x - step_x)))
+    differences = load_cell(image, y + step_y, x + step_x) - load_cell(image, y - step_y, x - step_x)
+    return float32(sum_lanes(abs(differences)))
 
 
 @inline_kernel

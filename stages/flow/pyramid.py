@@ -29,7 +29,7 @@ def _replicate_border(level: Array) -> None:
 
 
 @kernel
-def _create_base_level(image: Array, neighbor_weight: int) -> Array:
+def create_base_level(image: Array, neighbor_weight: int) -> Array:
     height, width = image.shape
     level = np.empty((height + 2 * BORDER, width + 2 * BORDER), np.uint8)
     outer, inner = uint16(neighbor_weight), uint16(16 - 2 * neighbor_weight)
@@ -49,7 +49,7 @@ def _create_base_level(image: Array, neighbor_weight: int) -> Array:
 
 
 @kernel
-def _halve_level(source: Array) -> Array:
+def halve_level(source: Array) -> Array:
     """Return every second pixel of `source` after the binomial filter (1, 4, 6, 4, 1) / 16."""
     height, width = (source.shape[0] + 1) // 2 - BORDER, (source.shape[1] + 1) // 2 - BORDER
     level = np.empty((height + 2 * BORDER, width + 2 * BORDER), np.uint8)
@@ -77,7 +77,7 @@ def build_pyramid(image: Array, level_count: int, neighbor_weight: int = 0) -> P
 
     `image` is first smoothed by a 3-tap filter whose outer taps weigh `neighbor_weight` sixteenths.
     """
-    levels = [_create_base_level(image, neighbor_weight)]
+    levels = [create_base_level(image, neighbor_weight)]
     while len(levels) < level_count:
-        levels.append(_halve_level(levels[-1]))
+        levels.append(halve_level(levels[-1]))
     return tuple(levels)

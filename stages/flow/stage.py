@@ -3,19 +3,18 @@
 import numpy as np
 
 from stages.flow.classes import MAX_CLASS_COUNT
-from stages.flow.grids import LEVEL_COUNT
-from stages.flow.pyramid import Pyramid, build_pyramid
+from stages.flow.grids import build_grid_pyramid
+from stages.flow.pyramid import Pyramid
 from stages.flow.records import CELL_SIZE, MotionClass
 from stages.flow.settings import FlowSettings
 from stages.flow.silhouettes import StageInput, describe_objects
 from stages.frame import Frame, FrameGeometry, PlaneSpec, Stage
 from stages.records import DetectedObject, RecordArray, get_record_dtype, pack_records
 
-SMOOTHING_WEIGHT = 4  # Of each neighbor, in sixteenths. Training converges slowly on a sharp edge.
 MIN_OBJECT_AREA = 24  # In analysis pixels.
 MAX_OBJECT_COUNT = 500  # Only the largest are measured, which bounds the cost of a frame full of noise.
-UNIT_BUDGET = 1200  # Per frame, shared equally by the objects.
-MIN_UNIT_COUNT, MAX_UNIT_COUNT = 128, 800  # Per object.
+UNIT_BUDGET = 900  # Per frame, shared equally by the objects.
+MIN_UNIT_COUNT, MAX_UNIT_COUNT = 96, 800  # Per object.
 
 
 class FlowStage(Stage):
@@ -36,7 +35,7 @@ class FlowStage(Stage):
 
     def process_frame(self, frame: Frame) -> None:
         objects = frame.get_records(DetectedObject)
-        pyramid = build_pyramid(frame.planes["luma"], LEVEL_COUNT, SMOOTHING_WEIGHT)
+        pyramid = build_grid_pyramid(frame.planes["luma"])
         classes = np.empty(MAX_CLASS_COUNT * min(len(objects), MAX_OBJECT_COUNT), get_record_dtype(MotionClass))
         class_count = 0
         frame.planes["flow"].fill(np.nan)

@@ -4,6 +4,8 @@ Each 4×4 cell is displaced differently, so LLVM's loop vectorizer cannot vector
 portable vectors, which it lowers to whatever the CPU has. Loads and stores do not check bounds.
 """
 
+# mypy: allow-untyped-decorators
+
 import math
 import operator
 from collections.abc import Callable, Sequence

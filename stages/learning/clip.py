@@ -56,7 +56,7 @@ def find_changed_regions(frames: list[ClipFrame]) -> list[Regions]:
         excess = cv2.subtract(_measure_deviation(_smooth_frame(frame), median), thresholds)
         excess = cv2.transform(excess, np.ones((1, 3)))
         # Smoothing widens a region; its true contour is where the excess falls to a part of the nearby maximum.
-        is_changed = (excess > cv2.dilate(excess, _NEIGHBORHOOD) // 3).view(np.uint8)
+        is_changed: Array = (excess > cv2.dilate(excess, _NEIGHBORHOOD) // 3).view(np.uint8)
         is_changed = cv2.morphologyEx(is_changed, cv2.MORPH_CLOSE, _NEIGHBORHOOD)
         labels = cv2.connectedComponents(is_changed)[1].astype(np.uint16)
         regions.append(Regions(labels, 4 * np.bincount(labels[labels > 0])[1:], 1))
@@ -80,7 +80,7 @@ class Clip:
         if len(self.frames) <= frame_count:
             return self
         counts = [np.count_nonzero(regions.areas * self.geometry.scale**2 >= min_area) for regions in self.regions]
-        deviations = np.abs(counts - np.mean(counts))
+        deviations = np.abs(np.subtract(counts, np.mean(counts)))
         start = int(np.convolve(deviations, np.ones(frame_count), "valid").argmin())
         excerpt = slice(start, start + frame_count)
         return replace(self, frames=self.frames[excerpt], regions=self.regions[excerpt])

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from stages.flow import fast, matching, units
+from stages.flow import fast, grids, matching, units
 from stages.flow.competition import compete_units
 from stages.flow.pyramid import BORDER, build_pyramid
 from tests.support import flow_reference as reference
@@ -88,3 +88,25 @@ def test_search_displacement(images):
 
     expected = min(((dx - 12, dy - 12) for dy, dx in np.ndindex(24, 24)), key=compute_cost)
     assert matching.search_displacement(template, target, pixels.T.copy(), (0, 0), 12) == expected == (2, 0)
+
+
+def test_the_grid_pyramid_equals_the_general_one(images):
+    expected = build_pyramid(images[0], grids.LEVEL_COUNT, grids.SMOOTHING_WEIGHT)
+    for level, expected_level in zip(grids.build_grid_pyramid(images[0]), expected, strict=True):
+        np.testing.assert_array_equal(level, expected_level)
+
+
+def test_select_units():
+    generator = np.random.default_rng(0)
+    velocities, constraints = generator.normal(0, 0.15, (2, 20, 30)), generator.exponential(1, (7, 20, 30))
+    constraints[units.TEXTURE] *= 10
+    velocities[0, :, 20:] = generator.normal(1, 0.3, (20, 10))
+    means = [cv2.blur(plane, (3, 3), borderType=cv2.BORDER_REPLICATE) for plane in (*velocities, constraints[-1])]
+    uncertainty = np.abs(velocities - means[:2]).sum(axis=0) + fast.MISMATCH_WEIGHT * np.sqrt(means[2])
+    uncertainty[constraints[units.TEXTURE] < fast.MIN_TEXTURE] = 1e6
+    is_moving = np.hypot(*velocities) > fast.MIN_MOVING_SPEED
+    limits = [np.quantile(values, fast.TARGET_COVERAGE) for values in (uncertainty, uncertainty[is_moving])]
+    limit, moving_limit = np.clip(limits, fast.MIN_UNCERTAINTY_LIMIT, fast.MAX_UNCERTAINTY_LIMIT)
+    expected = (uncertainty <= limit) | is_moving & (uncertainty <= moving_limit)
+    actual = fast.select_units(add_margin(velocities), add_margin(constraints))
+    assert (actual != expected).mean() < 0.01  # The kernel takes its quantiles from a histogram.

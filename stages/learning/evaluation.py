@@ -41,6 +41,11 @@ class Evaluation(NamedTuple):
         return self.error <= self.tolerance and self.quality >= MIN_QUALITY
 
     @property
+    def is_exact(self) -> bool:
+        """Whether the error is too small to be worth reducing."""
+        return self.error < self.tolerance / 4
+
+    @property
     def score(self) -> float:
         """What the search maximizes. Among candidates without quality, the error alone decides."""
         return (self.quality + 1e-3) * (1 - self.error / max(self.object_count, self.mean_count)) ** 2

@@ -19,6 +19,7 @@ MIN_IMPROVEMENT = 1.02  # Factor by which a candidate's score must exceed the be
 GOOD_SCORE = 0.55  # From this score on, only the nearest values of a parameter are tried.
 # A candidate is abandoned if, after a fraction of the frames, it has less than this part of the best one's score there.
 CHECKPOINTS = {0.15: 0.8, 0.4: 0.97}
+STRICT_CHECKPOINTS = {0.1: 0.95, 0.3: 1.005}  # Once the best candidate is exact and has a good score.
 MIN_CHECKPOINT_SCORE = 0.1  # Below this, the frames so far hold too few objects to compare.
 
 # The values to try, in the order of the search. The two lower thresholds are fractions of `object_threshold`.
@@ -68,7 +69,9 @@ class _Search:
 
     def _run_candidate(self, settings: DetectorSettings) -> list[Evaluation]:
         """Return the evaluation after each frame, up to the checkpoint at which the candidate is abandoned."""
-        checkpoints = {int(fraction * len(self._best_history)): ratio for fraction, ratio in CHECKPOINTS.items()}
+        is_strict = any(best.is_exact and best.score >= GOOD_SCORE for best in self._best_history[-1:])
+        ratios = STRICT_CHECKPOINTS if is_strict else CHECKPOINTS
+        checkpoints = {int(fraction * len(self._best_history)): ratio for fraction, ratio in ratios.items()}
         history = []
         for index, evaluation in enumerate(evaluate_frames(self.clip, settings, self.object_count)):
             history.append(evaluation)
@@ -96,7 +99,7 @@ class _Search:
         for _ in range(BISECTION_COUNT):
             too_few = [result for result in self._completed if result.mean_count < self.object_count]
             too_many = [result for result in self._completed if result.mean_count > self.object_count]
-            if not too_few or not too_many or self._best_history[-1].error < self._best_history[-1].tolerance / 4:
+            if not too_few or not too_many or self._best_history[-1].is_exact:
                 return
             first, second = (max(results, key=attrgetter("score")).settings for results in (too_few, too_many))
             middle = {name: (getattr(first, name) + getattr(second, name)) // 2 for name in self.free_names}

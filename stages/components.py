@@ -89,6 +89,14 @@ def measure_components(runs: Array, component_count: int, charge: Array) -> Arra
     return components
 
 
+@kernel
+def fill_runs(runs: Array, is_selected: Array, value: int, x: int, y: int, plane: Array) -> None:
+    """Set the pixels of the selected components' runs, displaced by (x, y), to `value`."""
+    for index in range(len(runs)):
+        if is_selected[runs[index, COMPONENT]]:
+            plane[runs[index, ROW] + y, runs[index, START] + x : runs[index, END] + x].fill(value)
+
+
 def find_components(mask: Array, charge: Array, run_buffer: Array) -> tuple[Array, Array]:
     """Return the labelled run table and the component table of `mask`."""
     runs = run_buffer[: find_runs(mask, run_buffer)]

@@ -22,6 +22,11 @@ class LayerParameters(NamedTuple):
     object_threshold: int
     inner_iterations: int
 
+    @property
+    def band_tolerance(self) -> int:
+        """The largest difference of two gray levels in one band, for the adaptive model's overlapping bands."""
+        return 255 // self.band_count
+
 
 MODEL_DEFAULTS = {
     "adaptive": LayerParameters(6, 128, 16, 0, 0, 110, 6),

@@ -1,13 +1,12 @@
 """Layer 0: bands of luma, chroma and gradients, corrected for exposure and camera shift.
 
 Layers 1 to 3 work in the coordinates of the background model. The plane `shift` holds the displacement (x, y) from
-those to the frame's.
+those to the frame's, and `exposure_change` the fraction by which the gain differs from its recent mean.
 """
 
 import numpy as np
 
 from stages.adaptive.alignment import align_frame, allocate_alignment_state
-from stages.adaptive.tuning import pack_tuning
 from stages.detector_settings import DetectorSettings
 from stages.frame import Array, Frame, FrameGeometry, PlaneSpec, Stage
 from stages.jit import fast_kernel, kernel
@@ -15,7 +14,9 @@ from stages.records import Scene, pack_records
 
 CHROMA_U, CHROMA_V, GRADIENT_X, GRADIENT_Y = range(4)
 FEATURE_COUNT = 4
-GAIN_HISTORY_S = 4.0
+GRADIENT_SCALE = 128.0
+GRADIENT_BIAS = 100.0  # Added to the brightness, so that noise in dark regions is not amplified.
+GAIN_HISTORY_S = 4.0  # About the lag of the background model.
 
 
 @kernel
@@ -33,7 +34,7 @@ def warp_plane(source: Array, x: int, y: int, gain: float, destination: Array) -
 
 
 @fast_kernel
-def compute_gradients(bands: Array, scale: float, bias: float, half: Array, features: Array) -> None:
+def compute_gradients(bands: Array, half: Array, features: Array) -> None:
     """Write the half-size gradients divided by brightness, which a change of illumination leaves as they are.
 
     `half` is scratch space for the half-size image with a border of one pixel.
@@ -50,7 +51,7 @@ def compute_gradients(bands: Array, scale: float, bias: float, half: Array, feat
         for column in range(half_width):
             result[column] = np.uint16(np.uint32(pairs[column] + (pairs[column] >> np.uint32(16))))
         half[row + 1, 0], half[row + 1, -1] = result[0], result[half_width - 1]
-    factor, offset = np.float32(scale), np.float32(4 * bias)
+    factor, offset = np.float32(GRADIENT_SCALE), np.float32(4 * GRADIENT_BIAS)
     for row in range(half_height):
         north, south = half[max(row, 1), 1:], half[min(row + 2, half_height), 1:]
         for feature in (GRADIENT_X, GRADIENT_Y):
@@ -65,7 +66,6 @@ def compute_gradients(bands: Array, scale: float, bias: float, half: Array, feat
 class BandingStage(Stage):
     def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
         self._scale = geometry.scale
-        self._tuning = pack_tuning()[0].item()[:2]
         self._alignment = allocate_alignment_state(geometry.shape)
         self._half = np.zeros([size + 2 for size in geometry.chroma_shape], np.uint16)
         self._frame_count = np.zeros(1, np.int64)  # Since the last scene change.
@@ -78,7 +78,7 @@ class BandingStage(Stage):
             "band": PlaneSpec(geometry.shape, np.uint8),
             "feature_bands": PlaneSpec((FEATURE_COUNT, *geometry.chroma_shape), np.uint8),
             "shift": PlaneSpec((2,), np.int64),
-            "gain_change": PlaneSpec((1,), np.float64),
+            "exposure_change": PlaneSpec((1,), np.float64),
         }
 
     def get_checkpoint_arrays(self) -> dict[str, Array]:
@@ -96,9 +96,9 @@ class BandingStage(Stage):
         planes["shift"][:] = x, y = self._alignment["shift"].tolist()
         mean_gain = gain if is_changed else self._mean_gain.item()
         self._mean_gain[0] = mean_gain + (gain - mean_gain) * min(1.0, interval / GAIN_HISTORY_S)
-        planes["gain_change"][0] = abs(gain / mean_gain - 1)
+        planes["exposure_change"][0] = abs(gain / mean_gain - 1)
         warp_plane(planes["luma"], x, y, gain, planes["band"])
         warp_plane(planes["chroma_u"], x // 2, y // 2, 1.0, features[CHROMA_U])
         warp_plane(planes["chroma_v"], x // 2, y // 2, 1.0, features[CHROMA_V])
-        compute_gradients(planes["band"], *self._tuning, self._half, features)
+        compute_gradients(planes["band"], self._half, features)
         frame.set_records(Scene, pack_records(Scene, [Scene(x * self._scale, y * self._scale, is_changed)]))

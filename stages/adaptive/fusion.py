@@ -3,71 +3,26 @@
 import cv2
 import numpy as np
 
-from stages.adaptive.classification import CELL_SIZE, classify_components, gather_evidence
-from stages.adaptive.diffusion import diffuse_charge
-from stages.adaptive.tuning import pack_tuning
-from stages.components import COMPONENT, END, ROW, START, find_components, find_runs, label_runs
+from stages.adaptive.classification import CELL_SIZE, label_by_appearance, measure_interiors, reject_unmoved
+from stages.adaptive.contours import LOST_EDGES, NEW_EDGES, measure_contours
+from stages.adaptive.diffusion import ANY_BAND, diffuse_charge
+from stages.adaptive.shaping import shape_silhouettes
+from stages.components import AREA, fill_runs, find_components
 from stages.detector_settings import DetectorSettings
-from stages.frame import FOREGROUND, Array, Frame, FrameGeometry
-from stages.jit import kernel
-
+from stages.frame import BACKGROUND, FOREGROUND, GHOST, Array, Frame, FrameGeometry
+from stages.records import Scene
 from stages.silhouettes import SilhouetteStage
 
 MIN_AREA_FRACTION = 0.0002
+FUSION_ITERATIONS = 2
+PEAK_MARGIN = 70  # By which an object's highest charge exceeds the threshold of its outline.
+MAX_REQUIRED_PEAK = 240
 
-
-@kernel
-def bridge_gaps(charge: Array, contrast: Array, weak_threshold: int, wide_gaps: Array, gaps: Array) -> None:
-    """Remove from `gaps` the weakly charged pixels outside `wide_gaps`, which lie between parts of an object."""
-    charges, contrasts, wide, result, threshold = (
-        charge.ravel(),
-        contrast.ravel(),
-        wide_gaps.ravel(),
-        gaps.ravel(),
-        np.uint8(weak_threshold),
-    )
-    for index in range(result.size):
-        is_background = (charges[index] <= threshold) | (contrasts[index] == 0)
-        result[index] = np.uint8(result[index] & (wide[index] | np.uint8(255 * is_background)))
-
-
-@kernel
-def trim_rim(contrast: Array, interior: Array, mask: Array) -> None:
-    """Remove from `mask` the pixels outside `interior` that look like the background.
-
-    Gradients and lateral interaction both spread charge a few pixels past an object's outline.
-    """
-    contrasts, inside, result = contrast.ravel(), interior.ravel(), mask.ravel()
-    for index in range(result.size):
-        result[index] = np.uint8(result[index] & (inside[index] | np.uint8(255 * (contrasts[index] != 0))))
-
-
-@kernel
-def fill_holes(gaps: Array, run_buffer: Array) -> None:
-    """Invert the 0/255 plane `gaps`, and fill its regions that do not reach the border."""
-    height, width = gaps.shape
-    runs = run_buffer[: find_runs(gaps, run_buffer)]
-    is_open = np.zeros(label_runs(runs), np.bool_)
-    for index in range(len(runs)):
-        if (
-            runs[index, ROW] == 0
-            or runs[index, ROW] == height - 1
-            or runs[index, START] == 0
-            or runs[index, END] == width
-        ):
-            is_open[runs[index, COMPONENT]] = True
-    gaps.fill(255)
-    for index in range(len(runs)):
-        if is_open[runs[index, COMPONENT]]:
-            gaps[runs[index, ROW], runs[index, START] : runs[index, END]].fill(0)
-
-
-@kernel
-def paint_objects(runs: Array, labels: Array, mask: Array) -> None:
-    mask.fill(0)
-    for index in range(len(runs)):
-        if labels[runs[index, COMPONENT]] == FOREGROUND:
-            mask[runs[index, ROW], runs[index, START] : runs[index, END]].fill(255)
+# What leaves the first frames is still joined to its ghost, so the still parts of silhouettes are judged apart.
+YOUNG_MODEL_S = 15.0
+STILL_ITERATIONS, STILL_THRESHOLD = 3, 30  # On the smoothed motion plane; one noisy pixel stays below the threshold.
+PART_EDGE_RATIO = 1.3  # Lost edges per new edge.
+PART_MIN_LOST_EDGES = 0.375  # Per √area.
 
 
 def _get_overlap(offset: int, size: int) -> slice:
@@ -78,58 +33,53 @@ def _get_overlap(offset: int, size: int) -> slice:
 class FusionStage(SilhouetteStage):
     def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
         super().__init__(settings, geometry, MIN_AREA_FRACTION * geometry.source_width * geometry.source_height)
-        height, width = geometry.shape
         self._threshold = max(settings.layers.object_threshold, settings.layers.charge_threshold)
-        self._tuning = pack_tuning()
-        self._area_limits = np.array((self._min_area, self._max_area, height * width))
-        self._scratch, self._fused, self._candidates, self._previous_mask = (
-            np.zeros(geometry.shape, np.uint8) for _ in range(4)
-        )
-        self._closing_kernel = np.ones((int(self._tuning["closing_size"].item()) | 1,) * 2, np.uint8)
-        self._bridging_kernel = np.ones(
-            (int(self._tuning["bridging_height"].item()) | 1, int(self._tuning["bridging_width"].item()) | 1), np.uint8
-        )
-        self._smoothed = np.zeros(geometry.shape, np.uint8)
-        self._rim_kernel = np.ones((int(self._tuning["rim_size"].item()) | 1,) * 2, np.uint8)
-        self._motion_times = np.full((height // CELL_SIZE + 1, width // CELL_SIZE + 1), -np.inf)
+        self._min_peak = min(self._threshold + PEAK_MARGIN, MAX_REQUIRED_PEAK)
+        self._fused, self._candidates, self._previous_mask = (np.zeros(geometry.shape, np.uint8) for _ in range(3))
+        self._scratch = np.zeros((2, *geometry.shape), np.uint8)
+        self._motion_times = np.full([-(-size // CELL_SIZE) for size in geometry.shape], -np.inf)
         self._timestamp: float | None = None
+        self._model_age_s = 0.0
 
     def process_frame(self, frame: Frame) -> None:
         planes, fused, candidates = frame.planes, self._fused, self._candidates
         interval = 0.0 if self._timestamp is None else frame.timestamp - self._timestamp
         self._timestamp = frame.timestamp
-        diffuse_charge(
-            planes["charge"], planes["band"], 255, int(self._tuning["fusion_iterations"].item()), self._scratch, fused
-        )
-        cv2.threshold(fused, self._threshold, 255, cv2.THRESH_BINARY_INV, dst=candidates)
-        cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._bridging_kernel, dst=self._scratch)
-        bridge_gaps(fused, planes["contrast"], int(self._tuning["weak_threshold"].item()), self._scratch, candidates)
-        cv2.morphologyEx(candidates, cv2.MORPH_OPEN, self._closing_kernel, dst=candidates)
-        fill_holes(candidates, self._run_buffer)
-        cv2.erode(candidates, self._rim_kernel, dst=self._scratch)
-        trim_rim(planes["contrast"], self._scratch, candidates)
-        diffuse_charge(
-            candidates, planes["band"], 255, int(self._tuning["rim_iterations"].item()), self._scratch, self._smoothed
-        )
-        cv2.threshold(self._smoothed, self._tuning["rim_threshold"].item(), 255, cv2.THRESH_BINARY, dst=candidates)
+        self._model_age_s = 0.0 if frame.get_records(Scene)["is_changed"][0] else self._model_age_s + interval
+        diffuse_charge(planes["charge"], planes["band"], ANY_BAND, FUSION_ITERATIONS, self._scratch[0], fused)
+        shape_silhouettes(fused, planes["contrast"], self._threshold, self._scratch, self._run_buffer, candidates)
         self._clear_unobserved(*planes["shift"].tolist())
+        ghost_parts = self._remove_ghost_parts(planes) if self._model_age_s < YOUNG_MODEL_S else None
         runs, components = find_components(candidates, fused, self._run_buffer)
-        sources = (
-            candidates,
-            fused,
-            planes["texture_change"],
-            planes["motion"],
-            self._previous_mask,
-            planes["band"],
-            planes["background"],
-            planes["contrast"],
-        )
-        evidence = gather_evidence(runs, len(components), int(self._tuning["edge_contrast"].item()), sources)
-        labels = classify_components(
-            components, evidence, self._area_limits, frame.timestamp, interval, self._tuning, self._motion_times
-        )
-        paint_objects(runs, labels, self._previous_mask)
+        sources = fused, planes["texture_change"], planes["motion"], self._previous_mask, planes["contrast"]
+        interiors = measure_interiors(runs, len(components), sources)
+        contours = self._measure_contours(runs, components, planes)
+        labels = label_by_appearance(components, interiors, contours, self._min_area, self._min_peak)
+        reject_unmoved(components, interiors, frame.timestamp, interval, self._motion_times, labels)
+        if self._max_area < np.inf:
+            labels[components[:, AREA] > self._max_area] = BACKGROUND
+        self._previous_mask.fill(0)
+        fill_runs(runs, labels == FOREGROUND, 255, 0, 0, self._previous_mask)
         self._write_silhouettes(frame, runs, components, labels, planes["shift"])
+        if ghost_parts is not None:
+            fill_runs(*ghost_parts, GHOST, *planes["shift"].tolist(), planes["feedback"])
+
+    def _measure_contours(self, runs: Array, components: Array, planes: dict[str, Array]) -> Array:
+        sources = planes["band"], planes["background"], planes["motion"]
+        return measure_contours(runs, len(components), self._candidates, *sources)
+
+    def _remove_ghost_parts(self, planes: dict[str, Array]) -> tuple[Array, Array]:
+        """Clear the still parts of the candidates that are ghosts; return all parts' runs and which are ghosts."""
+        scratch, still = self._scratch
+        diffuse_charge(planes["motion"], planes["band"], ANY_BAND, STILL_ITERATIONS, scratch, still)
+        cv2.threshold(still, STILL_THRESHOLD, 255, cv2.THRESH_BINARY_INV, dst=still)
+        still &= self._candidates
+        runs, parts = find_components(still, self._fused, self._run_buffer)
+        contours, areas = self._measure_contours(runs, parts, planes), parts[:, AREA]
+        min_lost_edges = np.maximum(PART_EDGE_RATIO * contours[:, NEW_EDGES], PART_MIN_LOST_EDGES * np.sqrt(areas))
+        is_ghost = (contours[:, LOST_EDGES] > min_lost_edges) & (areas > 2 * self._min_area)
+        fill_runs(runs, is_ghost, 0, 0, 0, self._candidates)
+        return runs.copy(), is_ghost
 
     def _clear_unobserved(self, x: int, y: int) -> None:
         """Clear the candidates that the shift (x, y) puts outside the frame or inside an exclusion."""

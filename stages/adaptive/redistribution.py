@@ -22,7 +22,7 @@ class RedistributionStage(Stage):
         diffuse_charge(
             planes["permanence"],
             planes["band"],
-            255 // layers.band_count,
+            layers.band_tolerance,
             max(1, layers.inner_iterations),
             self._scratch,
             planes["charge"],

@@ -15,14 +15,19 @@ SAMPLE_COUNT, COVARIANCE, MODEL_VARIANCE, FRAME_VARIANCE = range(4)
 SAMPLE_STEP = 5  # Pixels.
 HISTORY_S = 30.0
 MAX_GRADIENT = 0.1  # Stronger gradients are outlines.
+SNAPSHOT_PERIOD_S = 0.4
+MAX_SNAPSHOT_DIFFERENCE = 0.15
 MIN_SLOPE = 0.26
 MIN_SIGNIFICANCE = 6.0  # Standard errors.
 MIN_SHARE = 0.07  # Of the samples in the deep bins.
 
 
 @kernel
-def accumulate_texture(bands: Array, background: Array, phase: int, decay: float, sums: Array) -> None:
-    """Decay `sums`, and add the darkened pixels of a grid whose origin cycles with `phase`."""
+def accumulate_texture(bands: Array, background: Array, snapshot: Array, phase: int, decay: float, sums: Array) -> None:
+    """Decay `sums`, and add the darkened pixels of a grid whose origin cycles with `phase`.
+
+    Only pixels that matched the background in the recent `snapshot` count: clouds and fading glare darken slowly.
+    """
     height, width = bands.shape
     for bin_index in range(DEEP_BIN_COUNT):
         for column in range(4):
@@ -31,6 +36,8 @@ def accumulate_texture(bands: Array, background: Array, phase: int, decay: float
         values, medians = bands[y], background[y]
         for x in range(2 + phase // SAMPLE_STEP % SAMPLE_STEP, width - 2, SAMPLE_STEP):
             if values[np.uint64(x)] * BIN_COUNT >= medians[np.uint64(x)] * DEEP_BIN_COUNT:
+                continue
+            if abs(snapshot[y, x] / medians[x] - 1) > MAX_SNAPSHOT_DIFFERENCE:
                 continue
             bin_sums = sums[int(values[x] * BIN_COUNT / medians[x])]
             for dx, dy in ((2, 0), (0, 2)):
@@ -63,12 +70,19 @@ def find_darkest_shadow(sums: Array) -> float:
 
 
 class ShadowModel:
-    def __init__(self) -> None:
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self._snapshot, self._snapshot_age_s = np.zeros(shape, np.uint8), 0.0
         self.sums = np.zeros((DEEP_BIN_COUNT, 4))
         self._frame_count = 0
 
     def estimate_darkest_ratio(self, bands: Array, background: Array, interval: float) -> float:
         """Add a frame; return the ratio of the scene's deep shadows to their background, or 1 if it has none."""
         self._frame_count += 1
-        accumulate_texture(bands, background, self._frame_count, max(0.0, 1 - interval / HISTORY_S), self.sums)
+        accumulate_texture(
+            bands, background, self._snapshot, self._frame_count, max(0.0, 1 - interval / HISTORY_S), self.sums
+        )
+        self._snapshot_age_s += interval
+        if self._snapshot_age_s > SNAPSHOT_PERIOD_S:
+            self._snapshot_age_s = 0.0
+            np.copyto(self._snapshot, bands)
         return find_darkest_shadow(self.sums)

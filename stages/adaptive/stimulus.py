@@ -8,102 +8,95 @@ from stages.frame import Array
 from stages.jit import kernel
 from stages.saturation import add_saturating, compute_distance, scale_fraction, scale_saturating, subtract_saturating
 
+# Charge per band outside the tolerance, maximum charge, and extra tolerance per unit of exposure change.
+CHROMA_RESPONSE = 6.0, 200.0, 20.0
+GRADIENT_RESPONSE = 11.0, 190.0, 5.0
+LUMA_GAIN = 4.0
+RELATIVE_TOLERANCE = 0.02  # Extra luma tolerance, as a fraction of the background.
+RELATIVE_TOLERANCE_PER_EXPOSURE_CHANGE = 0.7
+
+# For pixels that may be shadow: the charge per band of luma, and the fraction of the gradients' charge that is kept.
+LIGHT_SHADOW_RESPONSE = 0.8, 0.5
+DEEP_SHADOW_RESPONSE = 0.3, 0.55
+LIGHT_SHADOW_RATIO = 0.6  # The darkest shadow, relative to the background, of a scene without deep shadows.
+DEEP_SHADOW_MARGIN = 0.02
+
+# Bits of the plane `contrast`, which marks the pixels that differ from the background by themselves.
+LUMA_CONTRAST, COLOR_CONTRAST = 1, 128
+MIN_LUMA_CONTRAST = 5
+MIN_RELATIVE_CONTRAST = 20  # 256ths of the background, added to MIN_LUMA_CONTRAST.
+MIN_COLOR_CHARGE = 120
+
 
 @kernel
 def charge_feature_pair(
-    first: int, features: Array, model: Array, extra_tolerance: float, gain: float, limit: float, charge: Array
+    first: int, features: Array, model: Array, response: tuple[float, ...], exposure_change: float, charge: Array
 ) -> None:
     """Write the `charge` from the summed distances of features `first` and `first` + 1 outside their tolerances."""
     values, medians = features[first:].ravel(), model[MEDIAN, first:].ravel()
     tolerances, result = model[TOLERANCE, first:].ravel(), charge.ravel()
-    next_values, next_medians, next_tolerances = (
-        values[result.size :],
-        medians[result.size :],
-        tolerances[result.size :],
-    )
-    extra, gain_eighths, max_charge = np.uint8(min(extra_tolerance, 255)), np.uint8(8 * gain), np.uint8(limit)
+    next_values, next_medians = values[result.size :], medians[result.size :]
+    next_tolerances = tolerances[result.size :]
+    gain, max_charge = np.uint8(8 * response[0]), np.uint8(response[1])
+    extra_tolerance = np.uint8(response[2] * exposure_change)
     for index in range(result.size):
-        excess = subtract_saturating(compute_distance(values[index], medians[index]), tolerances[index])
-        next_excess = subtract_saturating(
-            compute_distance(next_values[index], next_medians[index]), next_tolerances[index]
-        )
-        total = subtract_saturating(add_saturating(excess, next_excess), extra)
-        result[index] = min(scale_saturating(total, gain_eighths), max_charge)
+        distance = compute_distance(values[index], medians[index])
+        next_distance = compute_distance(next_values[index], next_medians[index])
+        excess = subtract_saturating(distance, tolerances[index])
+        excess = add_saturating(excess, subtract_saturating(next_distance, next_tolerances[index]))
+        result[index] = min(scale_saturating(subtract_saturating(excess, extra_tolerance), gain), max_charge)
 
 
 @kernel
 def compute_stimulus(
-    inputs: tuple[Array, ...],
-    gain_change: float,
-    shadow_ratio: float,
-    tuning: Array,
-    stimulus: Array,
-    contrast: Array,
-    texture_change: Array,
+    inputs: tuple[Array, ...], exposure_change: float, shadow_ratio: float, outputs: tuple[Array, ...]
 ) -> None:
-    """Write each pixel's `stimulus`, and the half-size `texture_change`, which is the charge from gradients alone.
+    """Write the stimulus, the contrast bits and the half-size texture change, which is the gradients' charge.
 
-    Light that changes the exposure by the fraction `gain_change` is rarely uniform, so the tolerances grow with it.
-    Pixels no darker than `shadow_ratio` times the background may be shadow, and are attenuated.
+    Light that changes the exposure by the fraction `exposure_change` is rarely uniform, so the tolerances grow with
+    it. `shadow_ratio` is that of the scene's deep shadows to their background, or 1 if it has none.
     """
     bands, features, model, feature_model = inputs
-    constants, half_width = tuning[0], features.shape[2]
-    chroma_change = np.empty(texture_change.shape, np.uint8)
+    stimulus, contrast, texture_change = outputs
+    color_change, half_width = np.empty(texture_change.shape, np.uint8), features.shape[2]
+    charge_feature_pair(np.int64(CHROMA_U), features, feature_model, CHROMA_RESPONSE, exposure_change, color_change)
     charge_feature_pair(
-        CHROMA_U,
-        features,
-        feature_model,
-        constants.chroma_light_factor * gain_change,
-        constants.chroma_gain,
-        constants.chroma_max_charge,
-        chroma_change,
+        np.int64(GRADIENT_X), features, feature_model, GRADIENT_RESPONSE, exposure_change, texture_change
     )
-    charge_feature_pair(
-        GRADIENT_X,
-        features,
-        feature_model,
-        constants.gradient_light_factor * gain_change,
-        constants.gradient_gain,
-        constants.gradient_max_charge,
-        texture_change,
+    response = DEEP_SHADOW_RESPONSE if shadow_ratio < 1 else LIGHT_SHADOW_RESPONSE
+    min_ratio = np.uint16(256 * (shadow_ratio + DEEP_SHADOW_MARGIN if shadow_ratio < 1 else LIGHT_SHADOW_RATIO))
+    lit_gain, shadow_gain, outline_fraction = (
+        np.uint8(8 * LUMA_GAIN),
+        np.uint8(8 * response[0]),
+        np.uint16(256 * response[1]),
     )
-    is_deep = shadow_ratio < 1
-    min_ratio = np.uint16(
-        256 * (shadow_ratio + constants.deep_shadow_offset if is_deep else constants.shadow_min_ratio)
-    )
-    shadow_gain = np.uint8(8 * (constants.deep_shadow_gain if is_deep else constants.shadow_gain))
-    outline_factor = np.uint16(
-        256 * min(1.0, constants.deep_shadow_outline_factor if is_deep else constants.shadow_outline_factor)
-    )
-    bright_gain, dark_gain = np.uint8(8 * constants.bright_gain), np.uint8(8 * constants.dark_gain)
-    relative = np.uint16(256 * min(1.0, constants.luma_relative_tolerance + constants.luma_light_factor * gain_change))
-    # Each half-size charge fills both bytes of a word, which doubles the row's width.
-    lit_pairs, shaded_pairs = np.empty(half_width, np.uint16), np.empty(half_width, np.uint16)
-    lit_charge, shaded_charge = lit_pairs.view(np.uint8), shaded_pairs.view(np.uint8)
-    color_pairs = np.empty(half_width, np.uint16)
-    colors, color_threshold = color_pairs.view(np.uint8), np.uint8(constants.color_threshold)
-    min_difference, difference_fraction = (
-        np.uint8(constants.rim_min_difference),
-        np.uint16(256 * constants.rim_relative_difference),
-    )
+    relative = np.uint16(256 * min(1.0, RELATIVE_TOLERANCE + RELATIVE_TOLERANCE_PER_EXPOSURE_CHANGE * exposure_change))
+    # Each half-size value fills both bytes of a word, which doubles the row's width.
+    pairs = np.empty(3 * half_width, np.uint16)
+    lit_pairs, shaded_pairs, color_pairs = pairs, pairs[half_width:], pairs[2 * half_width :]
+    lit_charges = pairs.view(np.uint8)
+    shaded_charges, color_bits = lit_charges[2 * half_width :], lit_charges[4 * half_width :]
     for row in range(len(bands)):
         if row % 2 == 0:
-            chromas, gradients = chroma_change[row // 2], texture_change[row // 2]
+            colors, gradients = color_change[row // 2], texture_change[row // 2]
             for column in range(half_width):
-                chroma, gradient = chromas[column], gradients[column]
-                color_pairs[column] = np.uint16(0x8080 * (chroma > color_threshold))
-                lit_pairs[column] = np.uint16(257 * add_saturating(chroma, gradient))
-                shaded_pairs[column] = np.uint16(257 * add_saturating(chroma, scale_fraction(gradient, outline_factor)))
+                color, gradient = colors[column], gradients[column]
+                lit_pairs[column] = np.uint16(257 * add_saturating(color, gradient))
+                shaded_pairs[column] = np.uint16(
+                    257 * add_saturating(color, scale_fraction(gradient, outline_fraction))
+                )
+                color_pairs[column] = np.uint16(257 * COLOR_CONTRAST * (color > MIN_COLOR_CHARGE))
         values, medians, tolerances, result = bands[row], model[MEDIAN, row], model[TOLERANCE, row], stimulus[row]
         for column in range(values.size):
             value, median = values[column], medians[column]
             tolerance = add_saturating(tolerances[column], scale_fraction(median, relative))
             excess = subtract_saturating(compute_distance(value, median), tolerance)
-            is_bright, is_dark = value > add_saturating(median, tolerance), value < scale_fraction(median, min_ratio)
-            gain = bright_gain if is_bright else dark_gain if is_dark else shadow_gain
-            lit, shaded = lit_charge[column], shaded_charge[column]
-            result[column] = add_saturating(scale_saturating(excess, gain), lit if is_bright | is_dark else shaded)
+            is_lit = (value > add_saturating(median, tolerance)) | (value < scale_fraction(median, min_ratio))
+            lit, shaded = lit_charges[column], shaded_charges[column]
+            luma_charge = scale_saturating(excess, lit_gain if is_lit else shadow_gain)
+            result[column] = add_saturating(luma_charge, lit if is_lit else shaded)
         result = contrast[row]
         for column in range(values.size):
-            tolerance = add_saturating(min_difference, scale_fraction(medians[column], difference_fraction))
-            result[column] = np.uint8(colors[column] | (compute_distance(values[column], medians[column]) > tolerance))
+            tolerance = np.uint8(MIN_LUMA_CONTRAST + scale_fraction(medians[column], np.uint16(MIN_RELATIVE_CONTRAST)))
+            has_contrast = compute_distance(values[column], medians[column]) > tolerance
+            result[column] = np.uint8(color_bits[column] | LUMA_CONTRAST * has_contrast)

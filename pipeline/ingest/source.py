@@ -44,10 +44,11 @@ def _read_recording(
 
 def warm_up_source(camera: CameraConfig) -> None:
     """Compile or load the kernels that convert the frames of `camera`, by converting a blank one."""
-    has_images = camera.is_recording and list_recording(camera).has_images
     geometry = FrameGeometry(4, 4, 2)
     planes = {name: np.empty(*spec) for name, spec in geometry.get_input_planes().items()}
-    write_image_planes(np.zeros((4, 4, 3) if has_images else (4, 4), np.uint8), geometry, planes)
+    write_image_planes(np.zeros((4, 4), np.uint8), geometry, planes)
+    if camera.is_recording and list_recording(camera).has_images:
+        write_image_planes(np.zeros((4, 4, 3), np.uint8), geometry, planes)
 
 
 def read_source(

@@ -86,7 +86,8 @@ class VideoFile:
         self._corruption = CorruptionLog()
         self._time_base = float(self.decoder.stream.time_base)
         self.start_time = (self.decoder.stream.start_time or 0) * self._time_base
-        self._flags = Flags(self.container.format.flags)
+        flags = Flags(self.container.format.flags)
+        self._has_timestamps, self._is_transport_stream = Flags.no_timestamps not in flags, Flags.ts_discont in flags
         self._is_avi = self.container.format.name == "avi"  # It stores no presentation times and no durations.
 
     def close(self) -> None:
@@ -114,7 +115,7 @@ class VideoFile:
         """After `read_frames`, return what was lost."""
         declared_duration = self.get_declared_duration() or 0
         # The duration of a transport stream comes from its last timestamp, so it proves nothing.
-        if Flags.ts_discont not in self._flags and declared_duration > self.end_offset + 1 + 2 / self.frame_rate:
+        if not self._is_transport_stream and declared_duration > self.end_offset + 1 + 2 / self.frame_rate:
             return f"it ends after {self.end_offset:.1f} of {declared_duration:.1f} s"
         if self.decoder.error_count:
             return f"{self.decoder.error_count} of its packets cannot be decoded"
@@ -144,7 +145,7 @@ class VideoFile:
         yield from self.decoder.decode_packet(None)
 
     def _get_pts(self, frame: av.VideoFrame) -> int | None:
-        if Flags.no_timestamps in self._flags:
+        if not self._has_timestamps:
             return None
         return frame.dts if self._is_avi else frame.best_effort_timestamp
 
@@ -169,7 +170,7 @@ class VideoFile:
     ) -> Iterator[FileFrame]:
         """Yield the frames from `first_index`, whose timestamp is `seek_pts` if known; none if that seek fails."""
         period = 1 / self.frame_rate
-        clock = FileClock(period, MAX_TRANSPORT_STEP_S if Flags.ts_discont in self._flags else float("inf"))
+        clock = FileClock(period, MAX_TRANSPORT_STEP_S if self._is_transport_stream else float("inf"))
         frames = self._decode_frames(on_packet)
         if seek_pts is not None and (first_frame := next(frames, None)):
             clock.advance((self._get_pts(first_frame) or 0) * self._time_base)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.support.recordings import CENTER_LINE
+from tests.support.recordings import CENTER_LINE, run_ffmpeg
 from tests.support.runs import export_rows, run_liac, run_recording
 
 
@@ -83,3 +83,11 @@ def test_bad_input_gives_one_line_and_no_output_directory(tmp_path, command):
         (line,) = result.stderr.splitlines()
         assert (result.returncode, cause in line) == (1, True)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["empty.mp4", "liac.toml"]
+
+
+def test_a_directory_of_images_gives_the_baseline_count(baseline_path, tmp_path):
+    (tmp_path / "frames").mkdir()
+    run_ffmpeg("-q:v 2", tmp_path / "frames" / "in%d.jpg", baseline_path)
+    run_recording(tmp_path / "frames", "--set=camera.0.frame_rate=10", "--line", CENTER_LINE, "-o", tmp_path / "output")
+    (crossing,) = export_rows("crossings", tmp_path / "output")
+    assert (crossing["camera"], crossing["timestamp"]) == ("frames", pytest.approx(7, abs=0.2))

@@ -41,6 +41,6 @@ class SignalFlags:
 
     def wait_for_activity(self, receiver: socket.socket, timeout_s: float) -> None:
         """Return after a signal, a datagram on `receiver` or `timeout_s`."""
-        select.select([self._read_descriptor, receiver], [], [], timeout_s)
+        select.select([self._read_descriptor, receiver.fileno()], [], [], timeout_s)
         with suppress(BlockingIOError):
             os.read(self._read_descriptor, PIPE_CAPACITY_BYTES)

@@ -16,6 +16,9 @@ from stages.frame import Array, Frame, FrameGeometry, Stage
 from stages.records import Track, TrackPoint
 lazy from pipeline.runtime.output_stage import OutputStage
 
+# The stage, its last timestamp, and by frame index the planes whose feedback is still to be applied.
+type StageState = tuple[Stage, float, dict[int, dict[str, Array]]]
+
 
 class StageRunner:
     """Processes the batches that follow a START batch."""
@@ -48,8 +51,8 @@ class StageRunner:
         return stage
 
     def _restore_checkpoint(self) -> Stage:
-        stage: Stage
-        stage, self._timestamp, delayed_slots = self._checkpoints.load_state(self._plan.first_index, self._name)
+        state: StageState = self._checkpoints.load_state(self._plan.first_index, self._name)
+        stage, self._timestamp, delayed_slots = state
         for index, planes in delayed_slots.items():
             for name, plane in planes.items():
                 self._ring.get_planes(index)[name][...] = plane

@@ -78,6 +78,8 @@ class CameraControl(ControlBlock):
         ("last_frame_utc_time", c_double),
     )
 
+    resume_point_index: int
+
     def get_state(self) -> str:
         if self.is_finished:
             return "failed" if self.has_failed else "finished"

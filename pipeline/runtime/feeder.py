@@ -15,6 +15,7 @@ from pipeline.transport.messages import Batch, BatchKind, FrameHeader, RingRefer
 from pipeline.transport.ring import get_ring_size
 from pipeline.transport.shared_memory import create_shared_file, get_descriptor_path
 from pipeline.transport.wakeup import Wakeup
+from pipeline.web.source_pictures import SourcePictures
 from stages.frame import FrameGeometry
 
 HEARTBEAT_INDEX = STAGE_NAMES.index("ingest")
@@ -38,6 +39,7 @@ class Feeder:
         self._ring.counters.completed_index = plan.first_index - self._credit_count
         self._credits = Wakeup(session.credit_path)
         self._sender = create_sender(plan, "ingest")
+        self._pictures = SourcePictures(session.camera, plan.camera_directory, plan.context.runtime_directory)
         self._headers: list[FrameHeader] = []
         self._last_frame: SourceFrame | None = None
         self._control.started_generation = plan.generation
@@ -76,6 +78,7 @@ class Feeder:
         frame.write_planes(self.geometry, planes)
         if self._plan.session.save_video:
             write_video_planes(frame.picture, self.geometry, planes)
+        self._pictures.observe_frame(self.next_index, frame)
         source_file, source_offset_s = (os.fsencode(frame.file), frame.file_offset) if frame.file else (None, None)
         self._headers.append(
             FrameHeader(

@@ -119,7 +119,7 @@ CREATE TABLE movements (
     length_m REAL,
     size_class TEXT NOT NULL,
     is_provisional INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (camera, track_id)
+    UNIQUE (camera, track_id, timestamp)
 ) STRICT;
 CREATE INDEX movements_by_time ON movements (camera, utc_time);
 

@@ -26,7 +26,7 @@ pipeline.runtime.ingest_process.CHECKPOINT_INTERVAL_S = 0.05
 def write_traffic(path, duration_s=12):
     """Write a noisy scene at 25 fps in which a box crosses the center, rightward, every PASS_PERIOD_S."""
     scene = f"color=gray:s=320x180:r=25:d={duration_s},drawgrid=w=23:h=19:c=0x707070"
-    inputs = f"-f lavfi -i {scene} -f lavfi -i color=white:s=40x24:r=25,drawgrid=w=8:h=8:c=0xb04040"
+    inputs = f"-f lavfi -i {scene} -f lavfi -i color=white:s=40x24:r=25,drawbox=8:5:12:14:0x402020:fill"
     overlay = f"overlay=x='-100+240*mod(t,{PASS_PERIOD_S})':y='40+40*mod(floor(t/{PASS_PERIOD_S}),3)':shortest=1"
     return run_ffmpeg(f"""{inputs} -filter_complex "{overlay},noise=alls=4:allf=t" {X264}""", path)
 

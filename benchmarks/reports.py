@@ -29,17 +29,13 @@ def main() -> int:
             write_survey(Path(directory, str(scale)), scale * DURATION_S, scale * TRACK_COUNT) for scale in (1, SCALE)
         ]
         print(f"| Format | Counts | {TRACK_COUNT:,} tracks | {SCALE * TRACK_COUNT:,} tracks | Ratio |\n{'|---' * 5}|")
-        for format_name in FORMATS:
-            for counts in ("stored", "recounted"):
-                small_s, large_s = (
-                    time_report(path.parent, "--format", format_name, *["--config", path] * (counts == "recounted"))
-                    for path in configs
-                )
-                is_passed &= small_s < MAX_DURATION_S and large_s <= MAX_RATIO * small_s
-                print(
-                    f"| {format_name} | {counts} | {small_s:.2f} s | {large_s:.2f} s | {large_s / small_s:.1f} |",
-                    flush=True,
-                )
+        for format_name, counts in [("csv", "stored"), *((name, "recounted") for name in FORMATS)]:
+            small_s, large_s = (
+                time_report(path.parent, "--format", format_name, *["--config", path] * (counts == "recounted"))
+                for path in configs
+            )
+            is_passed &= small_s < MAX_DURATION_S and large_s <= MAX_RATIO * small_s
+            print(f"| {format_name} | {counts} | {small_s:.2f} s | {large_s:.2f} s | {large_s / small_s:.1f} |")
     print(f"Targets (under {MAX_DURATION_S} s, ratio at most {MAX_RATIO}): {'met' if is_passed else 'missed'}")
     return 0 if is_passed else 1
 

@@ -82,7 +82,7 @@ def _create_spans(duration_s: int, track_count: int) -> Iterator[Span]:
         vertices["x"], vertices["y"], vertices["width"], vertices["height"] = np.moveaxis(boxes, 2, 0)
         vertices["is_last"][:, -1] = True
         next_track_id += count
-        yield start, start + COMMIT_PERIOD_S, np.sort(vertices.ravel(), order="timestamp")
+        yield start, start + COMMIT_PERIOD_S, vertices.take(np.argsort(vertices["timestamp"], axis=None))
 
 
 def write_survey(directory: Path, duration_s: int, track_count: int) -> Path:

@@ -12,7 +12,7 @@ from pipeline.reports.counters import MOVEMENT_NAMES
 from pipeline.store.database import open_for_reading, open_for_writing
 from pipeline.store.retention import RetentionPass
 from pipeline.store.settings import RetentionSettings
-from tests.support.trajectories import CENTER_LINE, LEG_LINES
+from tests.support.trajectories import CENTER_LINE, LEG_LINES, LEG_POSITIONS
 
 TWO_LINE_KEYS = {
     "lines": [{"name": "first", "points": [[0.4, 1], [0.4, 0]]}, {"name": "second", "points": [[0.6, 1], [0.6, 0]]}],
@@ -124,6 +124,16 @@ def test_recount_with_unchanged_lines_reproduces_the_report(store, monkeypatch):
     monkeypatch.setattr(recount, "CHUNK_BYTES", 1000)
     assert sum(map(int, store.read_column("count"))) == 700
     assert store.render_report("csv", config_path=config_path) == store.render_report("csv")
+
+
+def test_each_passage_of_a_track_is_stored_as_it_is_recounted(store):
+    route = [LEG_POSITIONS[leg] for leg in ("west", "east", "west")]
+    store.write_routes([(100, route)], [(0, 900)], lines=LEG_LINES)
+    for config_path in (None, store.config_path):
+        assert store.read_column("movement", {"kind": "movement", "count": "1"}, config_path=config_path) == [
+            "EBT",
+            "WBT",
+        ]
 
 
 def test_config_sets_the_time_zone_only_where_it_states_one(store):

@@ -3,6 +3,8 @@ import pickle
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from liac import Detector
 from stages.flow.records import CELL_SIZE, MotionClass
@@ -140,3 +142,14 @@ def test_detector_reports_source_pixels_per_second(max_analysis_size):
     (detected,), (motion,) = result.objects, result.motion_classes
     assert (detected.velocity_x, detected.velocity_y) == motion[4:] == pytest.approx((200, 50), abs=5)
     assert (motion.x, motion.y) == pytest.approx((122, 88), abs=6)
+
+
+@given(height=st.integers(1, 150), width=st.integers(1, 150), density=st.sampled_from([0.55, 0.7, 1]))
+def test_noise_up_to_the_borders_gives_valid_results(height, width, density):
+    generator = np.random.default_rng(0)
+    images = generator.integers(0, 256, (3, height, width), np.uint8)
+    mask = (generator.random((height, width)) < density).view(np.uint8)
+    for frame in process_frames(create_frame(index, image, mask) for index, image in enumerate(images)):
+        assert np.isfinite(get_velocities(frame, MotionClass)).all()
+        assert frame.get_records(DetectedObject)["motion_class_count"].sum() == len(frame.get_records(MotionClass))
+        assert not np.isinf(frame.planes["flow"]).any()

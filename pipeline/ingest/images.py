@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
-from math import gcd
 from pathlib import Path
 from statistics import median
 
@@ -23,6 +22,7 @@ from pipeline.ingest.video_file import MIN_GAP_S
 from stages.frame import Array, FrameGeometry
 
 PREFETCH_COUNT = 3
+JPEG_REDUCTIONS = (2, 4, 8)
 
 
 def _decode_image(path: Path, flags: int) -> Array:
@@ -40,7 +40,8 @@ def _decode_image(path: Path, flags: int) -> Array:
 
 def read_image(path: Path, usual_geometry: FrameGeometry | None = None) -> ImagePicture:
     """Decode an image. A JPEG file with the source size of `usual_geometry` is reduced while it is decoded."""
-    if usual_geometry and path.suffix.lower() in (".jpg", ".jpeg") and (reduction := gcd(usual_geometry.scale, 8)) > 1:
+    if usual_geometry and usual_geometry.scale > 1 and path.suffix.lower() in (".jpg", ".jpeg"):
+        reduction = max(factor for factor in JPEG_REDUCTIONS if factor <= usual_geometry.scale)
         image = _decode_image(path, getattr(cv2, f"IMREAD_REDUCED_COLOR_{reduction}"))
         if image.shape[:2] == replace(usual_geometry, scale=reduction).shape:
             return ImagePicture(image, (usual_geometry.source_width, usual_geometry.source_height), reduction)

@@ -1,7 +1,6 @@
 """Converts decoded video frames and images to analysis planes."""
 
 from dataclasses import replace
-from math import gcd
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -102,7 +101,8 @@ class ImagePicture:
         check_frame_size(*size)
 
     def write_planes(self, geometry: FrameGeometry, planes: dict[str, Array]) -> None:
-        image, reduction = self._image, gcd(self._reduction, geometry.scale)
+        # If no integer factor remains, as for 1/2 and a scale of 3, resizing does the rest.
+        image, reduction = self._image, geometry.scale if geometry.scale % self._reduction else self._reduction
         height, width = replace(geometry, scale=reduction).shape
         if image.shape[:2] != (height, width):
             image = cv2.resize(image, (width, height))

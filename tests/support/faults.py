@@ -85,7 +85,7 @@ def generate_faults(fault_count, seed, stop_fraction=0.0):
     """Yield (process name, signal) after random pauses."""
     generator = random.Random(seed)
     for _ in range(fault_count):
-        time.sleep(generator.uniform(0, 0.6))
+        time.sleep(generator.uniform(0, 1.2))
         signal_number = signal.SIGSTOP if generator.random() < stop_fraction else signal.SIGKILL
         yield generator.choice([*CHAIN_NAMES, "aggregator"]), signal_number
 

@@ -3,15 +3,19 @@
 import numpy as np
 
 from stages.adaptive.contours import LOST_EDGES, MOVED_POINTS, NEW_EDGES, POINT_COUNT
-from stages.adaptive.stimulus import COLOR_CONTRAST
+from stages.adaptive.stimulus import COLOR_CONTRAST, RESTLESS_BACKGROUND
 from stages.components import AREA, BOTTOM, COMPONENT, END, LEFT, RIGHT, ROW, START, TOP
 from stages.frame import BACKGROUND, FOREGROUND, GHOST, Array
 from stages.jit import kernel
 
-PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA, COLORED_AREA = range(5)  # Columns of an interior table.
+PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA, COLORED_AREA, RESTLESS_AREA = range(
+    6
+)  # Columns of an interior table.
 
 MIN_TEXTURE_CHANGE = 25  # Mean charge from gradients, which a change of light does not alter.
 TEXTURE_DEPTH = 40  # A large plain object changes the texture only near its outline: this many pixels per √area.
+# A new component is a fleck of foliage or water if it is small, in minimum areas, and mostly on restless background.
+MAX_FLECK_AREA, MIN_FLECK_RESTLESSNESS = 12, 0.55
 GHOST_MAX_MOTION = 0.1  # Of the contour.
 GHOST_EDGE_RATIO = 0.9  # Lost edges per new edge.
 MIN_NEW_EDGES = 0.17  # Of the contour, unless the component stands out by its color.
@@ -25,10 +29,10 @@ CELL_SIZE = 8  # Of the grid that remembers when a component last moved in each 
 def measure_interiors(runs: Array, component_count: int, planes: tuple[Array, ...]) -> Array:
     """Return the interior table of the components."""
     charge, texture_change, motion, previous_mask, contrast = planes
-    table = np.zeros((component_count, 5), np.int64)
+    table = np.zeros((component_count, 6), np.int64)
     for index in range(len(runs)):
         row, start, end, number = runs[index, ROW], runs[index, START], runs[index, END], runs[index, COMPONENT]
-        peak = texture_total = moved_area = known_area = colored_area = 0
+        peak = texture_total = moved_area = known_area = colored_area = restless_area = 0
         y = np.uint64(row)
         # Runs are too short for vector loops to pay, and every second pixel of every second row is enough.
         for x in range(np.uint64(start + (start & 1)), np.uint64(end if row % 2 == 0 else 0), np.uint64(2)):
@@ -36,6 +40,7 @@ def measure_interiors(runs: Array, component_count: int, planes: tuple[Array, ..
             texture_total += texture_change[y >> np.uint64(1), x >> np.uint64(1)]
             known_area += previous_mask[y, x] & 1
             colored_area += contrast[y, x] >= COLOR_CONTRAST
+            restless_area += contrast[y, x] & RESTLESS_BACKGROUND
         moved = motion[row, start:end]  # A slow edge is one pixel wide, so motion is not subsampled.
         for column in range(moved.size):
             moved_area += moved[column] & 1
@@ -44,6 +49,7 @@ def measure_interiors(runs: Array, component_count: int, planes: tuple[Array, ..
         table[number, MOVED_AREA] += moved_area
         table[number, KNOWN_AREA] += 4 * known_area
         table[number, COLORED_AREA] += 4 * colored_area
+        table[number, RESTLESS_AREA] += 4 * restless_area
     return table
 
 
@@ -55,6 +61,9 @@ def label_by_appearance(components: Array, interiors: Array, contours: Array, mi
         area, interior, contour = components[index, AREA], interiors[index], contours[index]
         has_texture = interior[TEXTURE_CHANGE] >= MIN_TEXTURE_CHANGE * min(area, TEXTURE_DEPTH * np.sqrt(area))
         if area < min_area or interior[PEAK_CHARGE] < min_peak or not has_texture:
+            continue
+        is_fleck = area < MAX_FLECK_AREA * min_area and interior[RESTLESS_AREA] > MIN_FLECK_RESTLESSNESS * area
+        if is_fleck and not interior[KNOWN_AREA]:
             continue
         is_static = contour[MOVED_POINTS] <= GHOST_MAX_MOTION * contour[POINT_COUNT]
         if is_static and contour[LOST_EDGES] > GHOST_EDGE_RATIO * contour[NEW_EDGES]:

@@ -21,8 +21,8 @@ MAX_REQUIRED_PEAK = 240
 # What leaves the first frames is still joined to its ghost, so the still parts of silhouettes are judged apart.
 YOUNG_MODEL_S = 15.0
 STILL_ITERATIONS, STILL_THRESHOLD = 3, 30  # On the smoothed motion plane; one noisy pixel stays below the threshold.
-PART_EDGE_RATIO = 1.3  # Lost edges per new edge.
-PART_MIN_LOST_EDGES = 0.375  # Per √area.
+PART_EDGE_RATIO = 2.0  # Lost edges per new edge.
+PART_MIN_LOST_EDGES = 0.8  # Per √area.
 
 
 def _get_overlap(offset: int, size: int) -> slice:

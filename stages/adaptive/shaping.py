@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from stages.adaptive.diffusion import ANY_BAND, diffuse_charge
+from stages.adaptive.stimulus import LUMA_CONTRAST
 from stages.components import COMPONENT, END, ROW, START, fill_runs, find_runs, label_runs
 from stages.frame import Array
 from stages.jit import kernel
@@ -20,7 +21,7 @@ def bridge_gaps(charge: Array, contrast: Array, wide_gaps: Array, gaps: Array) -
     """Remove from `gaps` the weakly charged pixels outside `wide_gaps`, which lie between parts of an object."""
     charges, contrasts, wide, result = charge.ravel(), contrast.ravel(), wide_gaps.ravel(), gaps.ravel()
     for index in range(result.size):
-        is_background = (charges[index] <= WEAK_CHARGE) | (contrasts[index] == 0)
+        is_background = (charges[index] <= WEAK_CHARGE) | (contrasts[index] < LUMA_CONTRAST)
         result[index] = np.uint8(result[index] & (wide[index] | np.uint8(255 * is_background)))
 
 
@@ -47,7 +48,7 @@ def trim_rim(contrast: Array, interior: Array, mask: Array) -> None:
     """
     contrasts, inside, result = contrast.ravel(), interior.ravel(), mask.ravel()
     for index in range(result.size):
-        result[index] = np.uint8(result[index] & (inside[index] | np.uint8(255 * (contrasts[index] != 0))))
+        result[index] = np.uint8(result[index] & (inside[index] | np.uint8(255 * (contrasts[index] >= LUMA_CONTRAST))))
 
 
 def shape_silhouettes(
@@ -56,7 +57,8 @@ def shape_silhouettes(
     """Write the `mask` of the regions whose `charge` is above `threshold`. `scratch` holds two planes."""
     gaps = mask  # Up to `fill_holes`, the mask holds its own complement, on which an opening closes the silhouettes.
     cv2.threshold(charge, threshold, 255, cv2.THRESH_BINARY_INV, dst=gaps)
-    bridge_gaps(charge, contrast, cv2.morphologyEx(gaps, cv2.MORPH_OPEN, BRIDGING_KERNEL, dst=scratch[0]), gaps)
+    cv2.morphologyEx(gaps, cv2.MORPH_OPEN, BRIDGING_KERNEL, dst=scratch[0])
+    bridge_gaps(charge, contrast, scratch[0], gaps)
     cv2.morphologyEx(gaps, cv2.MORPH_OPEN, CLOSING_KERNEL, dst=gaps)
     fill_holes(gaps, run_buffer)
     trim_rim(contrast, cv2.erode(mask, RIM_KERNEL, dst=scratch[0]), mask)

@@ -22,7 +22,9 @@ LIGHT_SHADOW_RATIO = 0.6  # The darkest shadow, relative to the background, of a
 DEEP_SHADOW_MARGIN = 0.02
 
 # Bits of the plane `contrast`, which marks the pixels that differ from the background by themselves.
-LUMA_CONTRAST, COLOR_CONTRAST = 1, 128
+# The lowest bit marks a restless background instead.
+RESTLESS_BACKGROUND, LUMA_CONTRAST, COLOR_CONTRAST = 1, 2, 128
+MIN_RESTLESS_TOLERANCE = 36
 MIN_LUMA_CONTRAST = 5
 MIN_RELATIVE_CONTRAST = 20  # 256ths of the background, added to MIN_LUMA_CONTRAST.
 MIN_COLOR_CHARGE = 120
@@ -98,5 +100,8 @@ def compute_stimulus(
         result = contrast[row]
         for column in range(values.size):
             tolerance = np.uint8(MIN_LUMA_CONTRAST + scale_fraction(medians[column], np.uint16(MIN_RELATIVE_CONTRAST)))
+            is_restless = tolerances[column] >= MIN_RESTLESS_TOLERANCE
             has_contrast = compute_distance(values[column], medians[column]) > tolerance
-            result[column] = np.uint8(color_bits[column] | LUMA_CONTRAST * has_contrast)
+            result[column] = np.uint8(
+                color_bits[column] | LUMA_CONTRAST * has_contrast | RESTLESS_BACKGROUND * is_restless
+            )

@@ -58,7 +58,7 @@ def compute_overlap(mask, expected):
 
 
 def assert_only_the_car_is_found(results, settling_s=0.0):
-    near = np.ones((15, 15), np.uint8)
+    near = np.ones((21, 21), np.uint8)  # A silhouette may be bridged to the edge of the frame from 9 pixels away.
     overlaps = []
     for time, result, car in results:
         if time >= settling_s:

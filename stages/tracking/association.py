@@ -144,7 +144,7 @@ def assign_parts(tracks: Array, corner_table: Array, slots: Array, parts: Array,
             continue
         track = tracks[part.owner]
         is_larger = get_box_area(box) - get_intersection_area(box, track.box) > 2 * RESIDUAL_REACH * track.area
-        if part.owner_count > 1 or (part.owner_count == 1 and track.is_trusted and is_larger):
+        if part.owner_count > 1 or (part.owner_count == 1 and track.is_waiting and is_larger):
             _divide_part(tracks, part, index, labels)
         if part.owner_count < 2:
             extend_box(track.seen, box.left, box.top, box.right, box.bottom)

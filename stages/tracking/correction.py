@@ -15,6 +15,8 @@ WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
 VELOCITY_TIME_S = 0.3
+MEAN_VELOCITY_TIME_S = 0.6
+SHARED_VELOCITY_GAIN = 0.5
 CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
 
 
@@ -83,10 +85,15 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
         if track.inlier_count < MIN_INLIER_COUNT:
             center_x, center_y = get_center(track.box)
             gain = max(get_gain(step.duration, VELOCITY_TIME_S), step.duration / track.age_s)
+            if track.is_trusted and parts[track.part].owner_count > 1:
+                gain *= SHARED_VELOCITY_GAIN
             track.velocity_x += gain * (center_x - predicted_x) / (step.duration + track.missed_s)
             track.velocity_y += gain * (center_y - predicted_y) / (step.duration + track.missed_s)
             track.travel_x += CORNERLESS_TRAVEL * track.velocity_x * step.duration
             track.travel_y += CORNERLESS_TRAVEL * track.velocity_y * step.duration
+        gain = max(get_gain(step.duration, MEAN_VELOCITY_TIME_S), step.duration / track.age_s)
+        track.mean_velocity_x += gain * (track.velocity_x - track.mean_velocity_x)
+        track.mean_velocity_y += gain * (track.velocity_y - track.mean_velocity_y)
         is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
         track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
         track.missed_s = 0.0

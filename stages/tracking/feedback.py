@@ -3,29 +3,21 @@
 from stages.frame import FOREGROUND, FROZEN, GHOST, Array
 from stages.jit import kernel
 from stages.tracking.boxes import get_size
-from stages.tracking.state import CELL_SIZE
 
-WAITING_TIME_S = 0.3
 MAX_UNVERIFIED_S = 10.0  # A track without traveled corners for this long may sit on a ghost, and freezes nothing.
 SHADOW_MARGIN = 0.5  # Sizes around the box within which foreground is labeled too.
 
 
 @kernel
-def write_feedback(tracks: Array, slots: Array, feedback: Array, waiting: Array) -> None:
+def write_feedback(tracks: Array, slots: Array, feedback: Array) -> None:
     height = len(feedback)
     for slot in slots:
         track, box = tracks[slot], tracks[slot].box
-        is_waiting = (
-            track.is_confirmed & (track.stationary_s > WAITING_TIME_S) & (track.unverified_s < MAX_UNVERIFIED_S)
-        )
-        if track.is_ended or not (is_waiting or track.is_parked):
+        if track.is_ended or not (track.is_waiting or track.is_parked):
             continue
         label, margin = GHOST if track.is_parked else FROZEN, SHADOW_MARGIN * get_size(box)
-        for y in range(max(int(box.top / CELL_SIZE) - 1, 0), min(int(box.bottom / CELL_SIZE) + 2, len(waiting))):
-            for x in range(
-                max(int(box.left / CELL_SIZE) - 1, 0), min(int(box.right / CELL_SIZE) + 2, waiting.shape[1])
-            ):
-                waiting[y, x] = True
+        if track.unverified_s > MAX_UNVERIFIED_S and not track.is_parked:
+            continue
         for y in range(max(int(box.top - margin), 0), min(int(box.bottom + margin), height)):
             row = feedback[y, max(int(box.left - margin), 0) : max(int(box.right + margin), 0)]
             for x in range(len(row)):

@@ -10,18 +10,19 @@ from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.boxes import Row, get_box_area, get_center, get_gap, get_intersection_area, get_size
 from stages.tracking.motion import MIN_INLIER_COUNT, get_length
-from stages.tracking.state import BORDER_MARGIN, NO_INDEX
+from stages.tracking.state import BORDER_MARGIN, CELL_SIZE, NO_INDEX
 
 DEFAULT_REFERENCE = 0.7  # Fraction of a pair's area that stands in for an unknown typical area.
 MINOR_AREA = 0.35  # Fraction of the typical area below which a region looks like a piece of an object.
 UNION_EXTENT = 1.45  # Multiple of the typical width or height above which a pair looks like two objects.
 SIZE_WEIGHT = 1.5
-UNION_WEIGHT = 2.0
+UNION_WEIGHT = 3.0
 OVERLAP_WEIGHT = 1.0
+NECK_WEIGHT = 2.0
+FREE_NECK = 0.4
 GAP_WEIGHT = 2.0
-SAME_PART_WEIGHT = 0.7
-CONTAINED_OVERLAP = 0.8
-CONTAINED_WEIGHT = 2.0
+SAME_PART_WEIGHT = 0.5
+CONTAINED_WEIGHT = 1.0
 MAX_GAP = 0.3  # Sizes between the boxes of two tracks that may be merged.
 MAX_RELATIVE_SPEED = 0.35
 SPLIT_EVIDENCE = 0.25
@@ -29,6 +30,8 @@ SPLIT_DECAY = 0.5
 BORDER_WEIGHT = 0.4  # Of split evidence while the box touches the frame's border.
 MERGE_EVIDENCE = 0.1
 SEPARATION_WEIGHT = 1.0  # Further merge evidence needed per size that both tracks have moved apart,
+CROWDED_SEPARATION = 0.2
+APART_GAP = 0.1
 MAX_SEPARATION = 3.0  # up to this many sizes.
 
 
@@ -38,7 +41,14 @@ def _get_overlap(first: Row, second: Row) -> float:
 
 
 @internal_kernel
-def _score_distinctness(first: Row, second: Row, first_area: float, second_area: float, track: Row) -> float:
+def _get_neck(first: Row, second: Row) -> float:
+    """Return the relative width of the connection between two parts, or 0 if they do not touch."""
+    neck: float = first.neck if first.radius < second.radius else second.neck
+    return neck if get_gap(first.box, second.box) <= CELL_SIZE else 0.0
+
+
+@internal_kernel
+def _score_distinctness(first: Row, second: Row, first_area: float, second_area: float, neck: float, track: Row) -> float:
     """Return how much two adjacent boxes at `track` look like two objects (+1) rather than pieces of one (-1)."""
     reference, score = DEFAULT_REFERENCE * (first_area + second_area), 0.0
     if track.typical_area > 0:
@@ -48,7 +58,7 @@ def _score_distinctness(first: Row, second: Row, first_area: float, second_area:
         reference, score = track.typical_area, UNION_WEIGHT * math.log(extent / UNION_EXTENT)
     score += SIZE_WEIGHT * math.log(min(first_area, second_area) / (MINOR_AREA * reference))
     score -= OVERLAP_WEIGHT * _get_overlap(first, second)
-    return min(1.0, max(-1.0, score)) + GAP_WEIGHT * max(get_gap(first, second), 0.0) / math.sqrt(reference)
+    return min(1.0, max(-1.0, score)) - NECK_WEIGHT * max(neck - FREE_NECK, 0.0) + GAP_WEIGHT * max(get_gap(first, second), 0.0) / math.sqrt(reference)
 
 
 @internal_kernel
@@ -58,14 +68,16 @@ def _score_relative_motion(track: Row, other: Row) -> float:
     expected_x = other.velocity_x + other.growth * (center_x - other_x)
     expected_y = other.velocity_y + other.growth * (center_y - other_y)
     difference = get_length(track.velocity_x - expected_x, track.velocity_y - expected_y)
+    mean_x, mean_y = track.mean_velocity_x - other.mean_velocity_x, track.mean_velocity_y - other.mean_velocity_y
+    difference = min(difference, get_length(mean_x, mean_y))
     return (difference / (MAX_RELATIVE_SPEED * get_length(expected_x, expected_y) + 1e-6)) ** 2
 
 
 @internal_kernel
-def _update_merge_evidence(tracks: Array, slots: Array, slot: int) -> None:
+def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array) -> None:
     """Find the adjacent larger track that looks and moves most like one object with this one."""
     track, best_score = tracks[slot], 0.0
-    track.partner, track.is_isolated = NO_INDEX, True
+    track.partner, track.is_isolated, is_apart = NO_INDEX, True, True
     is_guided = track.inlier_count >= MIN_INLIER_COUNT
     for other_slot in slots:
         other = tracks[other_slot]
@@ -75,18 +87,21 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int) -> None:
         if other_slot == slot or other.is_ended or other.is_parked or other.part == NO_INDEX:
             continue
         track.is_isolated &= other.area < MINOR_AREA * track.area
+        is_apart &= (other.area < MINOR_AREA * track.area) | (gap > APART_GAP * get_size(track.box))
         if other.area < track.area:
             continue
-        score = _score_distinctness(track.box, other.box, track.area, other.area, other)
+        neck = 0.0 if track.part == other.part else _get_neck(parts[track.part], parts[other.part])
+        score = _score_distinctness(track.box, other.box, track.area, other.area, neck, other)
         if track.part == other.part:
-            score -= SAME_PART_WEIGHT + CONTAINED_WEIGHT * (_get_overlap(track.box, other.box) > CONTAINED_OVERLAP)
+            score = min(score, 0.0) - SAME_PART_WEIGHT - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
         if is_guided or track.part != other.part:
             score += _score_relative_motion(track, other)
         if score < best_score:
             track.partner, best_score = other_slot, score
     if track.partner == NO_INDEX:
         track.merge_evidence = max(0.0, track.merge_evidence - track.progress)
-        track.separation += min(1.0, track.area / (0.5 * track.typical_area + 1)) * track.progress * is_guided
+        rate = min(1.0, track.area / (0.5 * track.typical_area + 1)) * (1.0 if is_apart else CROWDED_SEPARATION)
+        track.separation += rate * track.progress * is_guided
         return
     partner = tracks[track.partner]
     track.merge_evidence -= best_score * partner.progress
@@ -99,7 +114,7 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
     box, part, score = track.box, parts[track.part], -SPLIT_DECAY
     if track.fragment != NO_INDEX:
         fragment = parts[track.fragment]
-        score = _score_distinctness(part.box, fragment.box, part.area, fragment.area, track)
+        score = _score_distinctness(part.box, fragment.box, part.area, fragment.area, _get_neck(part, fragment), track)
         score *= get_size(box) / get_size(part.box)  # Progress in sizes of the part.
         if min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom)) <= BORDER_MARGIN:
             score *= BORDER_WEIGHT
@@ -115,8 +130,9 @@ def update_evidence(tracks: Array, slots: Array, parts: Array, step: Row) -> boo
         track = tracks[slot]
         if track.part == NO_INDEX or track.is_ended or track.is_parked:
             continue
-        _update_merge_evidence(tracks, slots, slot)
+        _update_merge_evidence(tracks, slots, slot, parts)
         if parts[track.part].owner_count == 1:
             _update_split_evidence(track, parts, step)
-        has_request |= track.needs_merge | track.needs_split | (track.is_confirmed != track.has_id)
+        track.needs_id = track.is_confirmed & (not track.has_id) & (track.partner == NO_INDEX)
+        has_request |= track.needs_merge | track.needs_split | track.needs_id
     return has_request

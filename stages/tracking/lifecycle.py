@@ -15,6 +15,7 @@ MAX_COVERAGE = 0.6  # Fraction of an unconfirmed track's box that another owner 
 MIN_SHARING_DISTANCE = 0.1
 TENTATIVE_TIMEOUT_S = 0.1
 STATIONARY_DISTANCE = 0.25  # Sizes.
+WAITING_TIME_S = 0.5
 ABSORPTION_TIMEOUT_S = 20.0
 
 
@@ -54,14 +55,28 @@ def _is_redundant(tracks: Array, track: Row, part: Row) -> bool:
 
 
 @internal_kernel
+def _has_waiting_owner(tracks: Array, part: Row) -> bool:
+    slot = part.owner
+    while slot != NO_INDEX and part.owner_count > 0:
+        if tracks[slot].is_waiting:
+            return True
+        slot = tracks[slot].next_owner
+    return False
+
+
+@internal_kernel
 def _update_status(track: Row, step: Row) -> None:
-    box, size, (center_x, center_y) = track.box, get_size(track.box), get_center(track.box)
+    box, unit, (center_x, center_y) = track.box, get_unit(track.box, step), get_center(track.box)
     travel = get_length(track.travel_x, track.travel_y)
-    track.is_confirmed |= (travel > max(MIN_TRAVEL * get_unit(box, step), MIN_TRAVEL_PIXELS)) & (track.part != NO_INDEX)
+    track.is_confirmed |= (travel > max(MIN_TRAVEL * unit, MIN_TRAVEL_PIXELS)) & (track.part != NO_INDEX)
     track.stationary_s += step.duration
-    if get_length(center_x - track.anchor_x, center_y - track.anchor_y) > STATIONARY_DISTANCE * size:
+    displacement = get_length(center_x - track.anchor_x, center_y - track.anchor_y)
+    recent_travel = get_length(track.travel_x - track.anchor_travel_x, track.travel_y - track.anchor_travel_y)
+    if max(displacement, recent_travel) > STATIONARY_DISTANCE * unit:
         track.anchor_x, track.anchor_y, track.stationary_s = center_x, center_y, 0.0
+        track.anchor_travel_x, track.anchor_travel_y = track.travel_x, track.travel_y
         track.is_ended |= track.is_parked
+    track.is_waiting = track.is_confirmed & (track.stationary_s > WAITING_TIME_S)
     timeout_s = TENTATIVE_TIMEOUT_S
     if track.is_confirmed:
         timeout_s = min(step.occlusion_timeout_s, track.age_s - track.missed_s)
@@ -86,6 +101,7 @@ def update_lifecycles(tracks: Array, blank: Row, slots: Array, parts: Array, ste
         is_residual, area = part.owner != NO_INDEX, part.area
         if is_residual:
             owner, area = tracks[part.owner], part.residual_area
+            area *= _has_waiting_owner(tracks, part)
             reference = min(owner.area, owner.typical_area) if owner.typical_area > 0 else owner.area
             min_area = max(
                 max(min_area, MIN_RESIDUAL_AREA * reference), MIN_RESIDUAL_FILL * get_box_area(part.residual)

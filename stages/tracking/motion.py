@@ -20,7 +20,6 @@ GROWTH_TIME_S = 0.2
 GROWTH_PRIOR = 100.0  # Squared pixels of corner spread that the assumption of constant size outweighs.
 CORNER_TIMEOUT_S = 0.1
 WAITING_CORNER_TIMEOUT_S = 5.0  # A waiting object gains no new corners, so its old ones outlast an occlusion.
-WAITING_TIME_S = 1.0
 MAX_DRIFT = 0.3  # Sizes by which a corner may move against its track,
 BOX_MARGIN = 0.15  # and by which it may lie outside the box.
 STATIC_WEIGHT = 0.3  # Vote of a corner that has not traveled; one that has traveled FULL_TRAVEL pixels has 1.
@@ -110,7 +109,7 @@ def _fit_motion(track: Row, corners: Array) -> tuple[float, float, float]:
 def _advance_corners(track: Row, corners: Array, motion: tuple[float, float, float], labels: Array, step: Row) -> None:
     """Move the corners, and remove those that are lost or have left the track. Call it before the box moves."""
     (center_x, center_y), size = get_center(track.box), get_size(track.box)
-    is_waiting, traveled_count = track.is_confirmed & (track.stationary_s > WAITING_TIME_S), 0
+    is_waiting, traveled_count = track.is_waiting, 0
     for index in range(track.corner_count - 1, -1, -1):
         corner = corners[index]
         expected_x = motion[0] + motion[2] * (corner.x - center_x)
@@ -124,7 +123,7 @@ def _advance_corners(track: Row, corners: Array, motion: tuple[float, float, flo
         corner.drift_y += corner.step_y - expected_y
         corner.missed_s += step.duration
         if corner.is_inlier and get_part_index(labels, corner.x, corner.y) != NO_INDEX:
-            corner.travel += get_length(corner.step_x - step.shift_x, corner.step_y - step.shift_y) * (not is_waiting)
+            corner.travel += get_length(corner.step_x - step.shift_x, corner.step_y - step.shift_y)
             corner.missed_s = 0.0
         traveled_count += corner.is_inlier & (corner.travel > FULL_TRAVEL)
         is_lost = corner.missed_s > (WAITING_CORNER_TIMEOUT_S if is_waiting else CORNER_TIMEOUT_S)

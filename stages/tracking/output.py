@@ -8,6 +8,8 @@ from stages.tracking.boxes import Row, set_box
 from stages.tracking.state import HISTORY_LENGTH, NO_INDEX
 
 LOOKAHEAD_S = 2.0  # Delay of the points, within which merges and splits can rewrite them.
+DOUBTFUL_LOOKAHEAD_S = 6.0
+MIN_SEPARATION = 1.0
 RELEASE_DISTANCE = 2.0  # Sizes that a track moves before its points are emitted,
 MAX_HOLD_S = 4.0  # unless it has ended or is this old
 MIN_FINAL_DISTANCE = 1.0  # and has moved this many sizes.
@@ -70,11 +72,12 @@ def write_points(
         if not track.has_id:
             continue
         is_last = track.is_ended | track.is_parked
+        is_doubtful = (track.separation < MIN_SEPARATION) | (track.merge_evidence > 0)
         track.is_released |= _is_releasable(track)
         track.next_sequence = max(track.next_sequence, step.sequence + 1 - HISTORY_LENGTH)
         while track.is_released and not track.is_discarded and track.next_sequence <= step.sequence:
             column = track.next_sequence % HISTORY_LENGTH
-            is_due = step.timestamp - frames[column, 1] > LOOKAHEAD_S
+            is_due = step.timestamp - frames[column, 1] > (DOUBTFUL_LOOKAHEAD_S if is_doubtful else LOOKAHEAD_S)
             if not (is_last or is_due or step.sequence - track.next_sequence >= HISTORY_LENGTH // 2):
                 break
             track.next_sequence += 1

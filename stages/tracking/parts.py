@@ -16,28 +16,19 @@ AXIAL_STEP = 3  # Chamfer distances between neighboring cells.
 DIAGONAL_STEP = 4
 MAX_DISTANCE = 255
 EDGE_THRESHOLD = 8.0  # Luma difference between the two neighbors of a cell.
-MIN_EDGE_CHANGE = 0.5  # Relative to that difference.
-NECK_RATIO = 0.85  # A saddle below this fraction of the lower peak separates two parts.
+RELATIVE_EDGE_THRESHOLD = 0.03
+MIN_TEXTURE_CHANGE = 1.0
+NECK_RATIO = 0.8  # A saddle below this fraction of the lower peak separates two parts.
 MIN_PROMINENCE = 3.0  # The saddle must also be this far below that peak, in chamfer units.
 CORE_RATIO = 0.45  # Cells shallower than this fraction of the peak, such as a long shadow, do not widen the box.
 PLAIN, EDGE = 1, 2  # Values of the plane `body`.
 ONE = np.uint64(1)
 
 
-@internal_kernel
-def _get_gradient(image: Array, x: int, y: int) -> tuple[int, int]:
-    row, column = np.uint64(y), np.uint64(x)
-    across = np.int64(image[row, column + ONE]) - np.int64(image[row, column - ONE])
-    return across, np.int64(image[row + ONE, column]) - np.int64(image[row - ONE, column])  # type: ignore[return-value]
-
-
 @kernel
-def list_body_cells(mask: Array, half_luma: Array, reference: Array, waiting: Array, body: Array, cells: Array) -> int:
-    """Mark the cells of `mask`, list them in raster order, and return their count.
-
-    A cell is an EDGE if it has a gradient that the earlier `reference` lacks, or any gradient where a track is `waiting`.
-    """
-    height, width = waiting.shape
+def list_body_cells(mask: Array, half_luma: Array, texture_change: Array, body: Array, cells: Array) -> int:
+    """Mark the cells of `mask` as PLAIN or as an EDGE that the background lacks, list them, and return their count."""
+    height, width = body.shape[0] - 2, body.shape[1] - 2
     count = 0
     for y in range(height):
         source, row, occupied = mask[CELL_SIZE * y], body[y + 1, 1:], np.uint8(0)
@@ -51,12 +42,10 @@ def list_body_cells(mask: Array, half_luma: Array, reference: Array, waiting: Ar
                 cells[np.uint64(count)] = (y + 1) * (width + 2) + x + 1
                 count += 1
                 if 0 < x < width - 1 and 0 < y < height - 1:
-                    (across, down), (old_across, old_down) = (
-                        _get_gradient(half_luma, x, y),
-                        _get_gradient(reference, x, y),
-                    )
-                    contrast, change = max(abs(across), abs(down)), max(abs(across - old_across), abs(down - old_down))
-                    row[x] += (contrast >= EDGE_THRESHOLD) & ((change >= MIN_EDGE_CHANGE * contrast) | waiting[y, x])
+                    across = np.int64(half_luma[y, x + 1]) - np.int64(half_luma[y, x - 1])
+                    down = np.int64(half_luma[y + 1, x]) - np.int64(half_luma[y - 1, x])
+                    is_edge = max(abs(across), abs(down)) >= EDGE_THRESHOLD + RELATIVE_EDGE_THRESHOLD * half_luma[y, x]
+                    row[x] += is_edge & (texture_change[y, x] >= MIN_TEXTURE_CHANGE)
     return count
 
 
@@ -119,8 +108,8 @@ def _find_root(parents: Array, basin: int) -> int:
 
 @kernel
 def flood_basins(distances: Array, neighbors: Array, sorted_cells: Array, labels: Array, basins: Array) -> None:
-    """Label each cell with its basin, from 1 in order of depth. `basins` receives their parents and their peaks."""
-    parents, peaks, basin_count = basins[0], basins[1], 0
+    """Label each cell with its basin, from 1 in order of depth. `basins` receives parents, peaks and saddles."""
+    parents, peaks, saddles, basin_count = basins[0], basins[1], basins[2], 0
     for cell in sorted_cells:
         deepest, all_bits, common_bits = 0, 0, -1
         for index in range(8):
@@ -131,7 +120,7 @@ def flood_basins(distances: Array, neighbors: Array, sorted_cells: Array, labels
         root, saddle = deepest & 0xFFFFFFFF, np.int64(distances[cell])
         if root == 0:
             root = basin_count = basin_count + 1
-            parents[root], peaks[root] = root, saddle
+            parents[root], peaks[root], saddles[root] = root, saddle, 0
         elif all_bits != common_bits:  # The neighbors have different labels.
             root = _find_root(parents, root)
             for index in range(8):
@@ -140,13 +129,15 @@ def flood_basins(distances: Array, neighbors: Array, sorted_cells: Array, labels
                 shallower = max(root, other)
                 if other and (saddle >= NECK_RATIO * peaks[shallower] or peaks[shallower] - saddle < MIN_PROMINENCE):
                     parents[shallower] = root = min(root, other)
+                elif other != 0 and other != root:
+                    saddles[shallower] = max(saddles[shallower], saddle)
         labels[cell] = root
 
 
 @kernel
 def measure_parts(distances: Array, stride: np.uint64, cells: Array, labels: Array, basins: Array, parts: Array) -> int:
     """Replace the basin labels with part index + 1, fill one row of `parts` for each, and return their count."""
-    parents, peaks, part_labels, part_count = basins[0], basins[1], basins[2], 0
+    parents, peaks, part_labels, part_count = basins[0], basins[1], basins[3], 0
     for cell in cells:
         root, distance = _find_root(parents, np.int64(labels[cell])), np.int64(distances[cell])
         if peaks[root]:  # The basin's first cell. Shallow basins beyond the capacity get the label 0.
@@ -154,7 +145,7 @@ def measure_parts(distances: Array, stride: np.uint64, cells: Array, labels: Arr
             if part_count < len(parts):
                 part = parts[part_count]
                 clear_box(part.box)
-                part.radius = distance / AXIAL_STEP * CELL_SIZE
+                part.radius, part.neck = distance / AXIAL_STEP * CELL_SIZE, basins[2, root] / distance
                 part.area, part.residual_area, part.owner, part.owner_count = 0.0, 0.0, NO_INDEX, 0
                 part_labels[root] = part_count = part_count + 1
         labels[cell] = part_labels[root]
@@ -178,20 +169,18 @@ class PartFinder:
     def __init__(self, shape: tuple[int, int]) -> None:
         height, width = (size // CELL_SIZE + 2 for size in shape)
         self.labels = np.zeros((height, width), np.int32)  # Part index + 1, or 0.
-        self.waiting = np.zeros((height - 2, width - 2), np.bool_)  # Set by the caller for the next frame.
         self._body, self._distances = np.zeros((height, width), np.uint8), np.zeros(height * width, np.uint8)
         self._cells, self._sorted_cells = np.zeros(height * width, np.uint32), np.zeros(height * width, np.uint32)
-        self._basins = np.zeros((3, (height + 1) * (width + 1) // 4), np.int64)  # No two peaks are neighbors.
+        self._basins = np.zeros((4, (height + 1) * (width + 1) // 4), np.int64)  # No two peaks are neighbors.
         offsets = [dy * width + dx for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dx or dy]
         self._neighbors = np.array(offsets).astype(np.uint64)  # Negative offsets wrap around.
 
-    def find_parts(self, mask: Array, half_luma: Array, reference: Array, parts: Array) -> Array:
+    def find_parts(self, mask: Array, half_luma: Array, texture_change: Array, parts: Array) -> Array:
         """Fill `labels`, and return the rows of `parts` that it refers to."""
         labels, distances, stride = self.labels.ravel(), self._distances, np.uint64(self.labels.shape[1])
         labels.fill(0)
         distances.fill(0)
-        count = list_body_cells(mask, half_luma, reference, self.waiting, self._body, self._cells)
-        self.waiting.fill(False)
+        count = list_body_cells(mask, half_luma, texture_change, self._body, self._cells)
         count = trim_to_edges(self._body.ravel(), stride, self._cells[:count], distances)
         sorted_cells = self._sorted_cells[:count]
         sort_by_distance(distances, stride, self._cells[:count], np.zeros(MAX_DISTANCE + 1, np.int64), sorted_cells)

@@ -17,7 +17,7 @@ from stages.tracking.output import write_points, write_tracks
 from stages.tracking.parts import PartFinder
 from stages.tracking.settings import TrackingSettings
 from stages.tracking.sizes import BIN_COUNT, SAMPLE_COUNT, update_size_model
-from stages.tracking.state import HISTORY_LENGTH, LEVEL_COUNT, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
+from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, LEVEL_COUNT, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
 from stages.tracking.table import TrackTable
 
 MIN_DURATION_S = 1e-3
@@ -34,6 +34,7 @@ class TrackingStage(Stage):
         # The current pyramid, the next reference and the reference. Every level has the row stride of level 0.
         self._pyramids = [np.zeros((LEVEL_COUNT, *geometry.shape), np.uint8) for _ in range(3)]
         self._reference_timestamp = -np.inf
+        self._full_texture_change = np.full(geometry.chroma_shape, 255, np.uint8)
         self._frames = np.zeros((HISTORY_LENGTH, 2))
         self._shift = (0.0, 0.0)
         self._step = np.zeros(1, STEP_DTYPE)
@@ -70,7 +71,7 @@ class TrackingStage(Stage):
     def _update_tracks(self, frame: Frame, slots: Array, step: Row) -> None:
         table, labels, pyramid = self._table, self._part_finder.labels, self._build_pyramid(frame.planes["luma"])
         tracks, corners = table.tracks, table.corners
-        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._pyramids[2][1], self._parts)
+        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._get_texture_change(frame), self._parts)
         predict_tracks(tracks, corners, slots, pyramid.ravel(), labels, step)
         assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))
         correct_tracks(tracks, slots, parts, step)
@@ -80,11 +81,18 @@ class TrackingStage(Stage):
         slots = table.get_active_slots()
         update_size_model(tracks, slots, self._samples, np.empty(BIN_COUNT), step)
         detect_corners(tracks, corners, slots, parts, labels, pyramid.ravel(), self._pyramids[2].ravel(), step)
-        write_feedback(tracks, slots, frame.planes["feedback"], self._part_finder.waiting)
+        write_feedback(tracks, slots, frame.planes["feedback"])
         self._write_records(frame, slots)
         if frame.timestamp - self._reference_timestamp >= REFERENCE_PERIOD_S:
             self._pyramids.insert(0, self._pyramids.pop())
             self._reference_timestamp = frame.timestamp
+
+    def _get_texture_change(self, frame: Frame) -> Array:
+        """Return, by cell, how much the gradients differ from the background; the maximum for a model without one."""
+        if "texture_change" not in frame.planes:
+            return self._full_texture_change
+        x, y = (round(offset / self._scale / CELL_SIZE) for offset in self._shift)
+        return np.roll(frame.planes["texture_change"], (y, x), (0, 1)) if x or y else frame.planes["texture_change"]
 
     def _build_pyramid(self, luma: Array) -> Array:
         pyramid = self._pyramids[0]

@@ -67,9 +67,7 @@ class TrackTable:
             self._merge_tracks(slot, tracks[slot]["partner"], sequence)
         for slot in tracks["needs_split"].nonzero()[0]:
             self._split_track(slot, parts, labels, step)
-        for slot in (tracks["is_confirmed"] & ~(tracks["has_id"] | tracks["is_ended"] | tracks["is_parked"])).nonzero()[
-            0
-        ]:
+        for slot in tracks["needs_id"].nonzero()[0]:
             self._assign_identity(slot, sequence)
 
     def _read_history(self, slot: int, first_sequence: int, end_sequence: int) -> Array:
@@ -141,6 +139,9 @@ class TrackTable:
     def _assign_identity(self, slot: int, sequence: int) -> None:
         """Let a newly confirmed track continue the lost track that it matches best, or give it the next ID."""
         tracks, track = self.tracks, self.tracks[slot]
+        track["needs_id"] = False
+        if track["is_ended"]:
+            return
         lost_slots = (tracks["has_id"] & ~tracks["is_ended"] & (tracks["missed_s"] > 0)).nonzero()[0]
         costs = [(_compute_stitch_cost(track, tracks[index]), index) for index in lost_slots]
         cost, lost_slot = min(costs, default=(math.inf, NO_INDEX))

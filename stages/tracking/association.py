@@ -17,6 +17,7 @@ MAX_SIZE_RATIO = 1.7
 TRUSTED_AREA = 0.3  # Fraction of the typical area,
 TRUSTED_SEPARATION = 0.5  # and separation, from which a track's box is taken to hold a whole object.
 SHARED_REACH = 0.4  # Fraction of a trusted box by which its share of a part may exceed it.
+UNTRUSTED_DISTANCE = 0.5  # Factor on distances from a box that may hold only a piece of its object.
 RESIDUAL_REACH = 0.15  # Cells this far outside every owner's box may be another object.
 OVERLAP_GRID_SIZE = 10  # Sample points per side of a track's box,
 DIVISION_GRID_SIZE = 32  # and of a shared part's box.
@@ -87,8 +88,7 @@ def _assign_point(tracks: Array, part: Row, x: float, y: float, reach_x: float, 
         distance = max(distance_x, max(box.top - y, y - box.bottom) / (box.bottom - box.top))
         if distance < 0:
             extend_box(tracks[slot].seen, left, top, right, bottom)
-        if not tracks[slot].is_trusted:
-            distance = min(distance, RESIDUAL_REACH)
+        distance *= 1.0 if tracks[slot].is_trusted else UNTRUSTED_DISTANCE
         if distance < best_distance:
             nearest, best_distance = slot, distance
         slot = tracks[slot].next_owner

@@ -31,7 +31,7 @@ LEVEL_RADIUS = 14.0  # Part radius in pixels from which level 1 is used; each fu
 
 @internal_kernel
 def _get_block_offset(level: int, x: int, y: int, step: Row) -> int:
-    offset: int = (level * step.height + y) * step.width + x
+    offset: int = ((level > 0) * step.height + y) * step.width + (level > 1) * (step.width // 2) + x
     return offset
 
 

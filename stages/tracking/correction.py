@@ -2,7 +2,7 @@
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, get_box_area, get_center
+from stages.tracking.boxes import Row, extend_box, get_box_area, get_center
 from stages.tracking.motion import MIN_INLIER_COUNT, get_gain
 from stages.tracking.state import BORDER_MARGIN, NO_INDEX
 
@@ -14,7 +14,9 @@ SHARED_SIZE_TIME_S = 0.6
 WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
+MAX_UNGUIDED_INNOVATION = 0.5
 VELOCITY_TIME_S = 0.3
+SUPPORT_MARGIN = 2.0  # Pixels by which a corner may lie outside its object.
 MEAN_VELOCITY_TIME_S = 0.6
 SHARED_VELOCITY_GAIN = 0.5
 CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
@@ -46,7 +48,7 @@ def _correct_interval(
 def _correct_box(track: Row, part: Row, step: Row) -> None:
     is_shared, is_guided = part.owner_count > 1, track.inlier_count >= MIN_INLIER_COUNT
     position_gain = size_gain = get_gain(step.duration, TRUSTED_TIME_S if track.is_trusted else UNTRUSTED_TIME_S)
-    limit = 100.0
+    limit = MAX_UNGUIDED_INNOVATION if track.is_confirmed else 100.0
     if is_shared and track.is_trusted:
         size_gain = get_gain(step.duration, SHARED_SIZE_TIME_S)
         position_gain = get_gain(step.duration, SHARED_POSITION_TIME_S if is_guided else TRUSTED_TIME_S)
@@ -76,11 +78,15 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
     for slot in slots:
         track = tracks[slot]
         track.age_s += step.duration
-        if track.part == NO_INDEX:
+        if track.is_visible and track.part != NO_INDEX:
+            support, margin = track.support, SUPPORT_MARGIN
+            extend_box(track.seen, support.left + margin, support.top + margin, support.right - margin, support.bottom - margin)
+        track.is_visible |= track.part != NO_INDEX
+        if not track.is_visible:
             track.missed_s += step.duration
             continue
         predicted_x, predicted_y = get_center(track.box)
-        if track.seen.left < track.seen.right:
+        if track.seen.left < track.seen.right and track.seen.top < track.seen.bottom:
             _correct_box(track, parts[track.part], step)
         if track.inlier_count < MIN_INLIER_COUNT:
             center_x, center_y = get_center(track.box)

@@ -30,6 +30,7 @@ def start_track(tracks: Array, blank: Row, parts: Array, index: int, is_residual
             track = tracks[slot]
             set_box(track.box, box.left, box.top, box.right, box.bottom)
             track.area, track.radius = area, min(part.radius, get_size(box) / 2)
+            track.is_visible = True
             track.is_active, track.part, track.fragment, track.partner = True, index, NO_INDEX, NO_INDEX
             track.next_sequence = track.birth_sequence = step.sequence
             track.anchor_x, track.anchor_y = get_center(box)

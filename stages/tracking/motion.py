@@ -4,7 +4,7 @@ import math
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, contains_point, get_center, get_size, set_box
+from stages.tracking.boxes import Row, clear_box, contains_point, extend_box, get_center, get_size, set_box
 from stages.tracking.corners import match_corner, remove_corner
 from stages.tracking.parts import get_part_index
 from stages.tracking.state import NO_INDEX
@@ -25,6 +25,10 @@ BOX_MARGIN = 0.15  # and by which it may lie outside the box.
 STATIC_WEIGHT = 0.3  # Vote of a corner that has not traveled; one that has traveled FULL_TRAVEL pixels has 1.
 FULL_TRAVEL = 8.0
 MAX_UNIT = 0.25  # Fraction of the frame's shorter side.
+MIN_CARRIED_SPEED = 10.0  # Pixels per second.
+MIN_CARRIED_COUNT = 3.0
+MIN_TRAVEL = 3.0
+MIN_SPEED_RATIO = 0.3
 MIN_INLIER_COUNT = 2
 
 
@@ -76,6 +80,10 @@ def _match_corners(track: Row, corners: Array, pyramid: Array, is_wide: bool, st
         uncertainty = SPEED_UNCERTAINTY + RELATIVE_SPEED_UNCERTAINTY * speed / (1 << corner.level)
         radius = 2 + int((MAX_SPEED if is_wide else uncertainty) * step.duration)
         match_corner(corner, pyramid, min(radius, MAX_SEARCH_RADIUS), step)
+        # A corner that has never moved is on the background or an occluder, and must not stop a moving track.
+        if track.is_confirmed and corner.travel < MIN_TRAVEL and speed > MIN_CARRIED_SPEED:
+            length = get_length(corner.step_x - step.shift_x, corner.step_y - step.shift_y)
+            corner.is_matched &= length > MIN_SPEED_RATIO * speed * step.duration
     best_support, best_index = 0.0, 0
     for index in range(track.corner_count):
         if corners[index].is_matched:
@@ -109,7 +117,8 @@ def _fit_motion(track: Row, corners: Array) -> tuple[float, float, float]:
 def _advance_corners(track: Row, corners: Array, motion: tuple[float, float, float], labels: Array, step: Row) -> None:
     """Move the corners, and remove those that are lost or have left the track. Call it before the box moves."""
     (center_x, center_y), size = get_center(track.box), get_size(track.box)
-    is_waiting, traveled_count = track.is_waiting, 0
+    is_waiting, traveled_count, carried_count = track.is_waiting, 0, 0
+    clear_box(track.support)
     for index in range(track.corner_count - 1, -1, -1):
         corner = corners[index]
         expected_x = motion[0] + motion[2] * (corner.x - center_x)
@@ -122,13 +131,20 @@ def _advance_corners(track: Row, corners: Array, motion: tuple[float, float, flo
         corner.drift_x += corner.step_x - expected_x
         corner.drift_y += corner.step_y - expected_y
         corner.missed_s += step.duration
-        if corner.is_inlier and get_part_index(labels, corner.x, corner.y) != NO_INDEX:
-            corner.travel += get_length(corner.step_x - step.shift_x, corner.step_y - step.shift_y)
+        length = get_length(corner.step_x - step.shift_x, corner.step_y - step.shift_y)
+        # A corner that has traveled with the track and still moves is on the object, whatever the mask says.
+        is_carried = corner.is_inlier & (corner.travel > FULL_TRAVEL) & (length > MIN_CARRIED_SPEED * step.duration)
+        if is_carried:
+            extend_box(track.support, corner.x, corner.y, corner.x, corner.y)
+            carried_count += 1
+        if is_carried or (corner.is_inlier and get_part_index(labels, corner.x, corner.y) != NO_INDEX):
+            corner.travel += length
             corner.missed_s = 0.0
         traveled_count += corner.is_inlier & (corner.travel > FULL_TRAVEL)
         is_lost = corner.missed_s > (WAITING_CORNER_TIMEOUT_S if is_waiting else CORNER_TIMEOUT_S)
         if is_lost or not is_inside or get_length(corner.drift_x, corner.drift_y) > MAX_DRIFT * size:
             remove_corner(track, corners, index)
+    track.is_visible = track.is_confirmed & (carried_count >= MIN_CARRIED_COUNT)
     track.unverified_s = 0.0 if traveled_count >= MIN_INLIER_COUNT else track.unverified_s + step.duration
 
 

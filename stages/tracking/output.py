@@ -5,7 +5,7 @@ import math
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.boxes import Row, set_box
-from stages.tracking.state import HISTORY_LENGTH, NO_INDEX
+from stages.tracking.state import HISTORY_LENGTH
 
 LOOKAHEAD_S = 2.0  # Delay of the points, within which merges and splits can rewrite them.
 DOUBTFUL_LOOKAHEAD_S = 6.0
@@ -46,7 +46,7 @@ def write_tracks(tracks: Array, history: Array, slots: Array, scale: int, step: 
         track, box, entry = tracks[slot], tracks[slot].box, history[slot, step.sequence % HISTORY_LENGTH]
         right, bottom = min(box.right, float(step.width)), min(box.bottom, float(step.height))
         set_box(entry, max(box.left, 0.0), max(box.top, 0.0), right, bottom)
-        if track.part == NO_INDEX or track.is_ended or track.is_parked:
+        if not track.is_visible or track.is_ended or track.is_parked:
             set_box(entry, math.nan, math.nan, math.nan, math.nan)
         elif track.has_id:
             record = records[count]

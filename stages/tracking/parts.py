@@ -17,7 +17,7 @@ DIAGONAL_STEP = 4
 MAX_DISTANCE = 255
 EDGE_THRESHOLD = 8.0  # Luma difference between the two neighbors of a cell.
 RELATIVE_EDGE_THRESHOLD = 0.03
-MIN_TEXTURE_CHANGE = 1.0
+CHROMA_EDGE_THRESHOLD = 8.0
 NECK_RATIO = 0.8  # A saddle below this fraction of the lower peak separates two parts.
 MIN_PROMINENCE = 3.0  # The saddle must also be this far below that peak, in chamfer units.
 CORE_RATIO = 0.45  # Cells shallower than this fraction of the peak, such as a long shadow, do not widen the box.
@@ -25,11 +25,18 @@ PLAIN, EDGE = 1, 2  # Values of the plane `body`.
 ONE = np.uint64(1)
 
 
+@internal_kernel
+def _measure_contrast(plane: Array, x: int, y: int) -> int:
+    row, column = np.uint64(y), np.uint64(x)
+    across = np.int64(plane[row, column + ONE]) - np.int64(plane[row, column - ONE])
+    return max(abs(across), abs(np.int64(plane[row + ONE, column]) - np.int64(plane[row - ONE, column])))  # type: ignore[return-value]
+
+
 @kernel
-def list_body_cells(mask: Array, half_luma: Array, texture_change: Array, body: Array, cells: Array) -> int:
+def list_body_cells(mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, body: Array, cells: Array) -> int:
     """Mark the cells of `mask` as PLAIN or as an EDGE that the background lacks, list them, and return their count."""
     height, width = body.shape[0] - 2, body.shape[1] - 2
-    count = 0
+    (luma, chroma_u, chroma_v), count = planes, 0
     for y in range(height):
         source, row, occupied = mask[CELL_SIZE * y], body[y + 1, 1:], np.uint8(0)
         for x in range(width):
@@ -42,10 +49,10 @@ def list_body_cells(mask: Array, half_luma: Array, texture_change: Array, body: 
                 cells[np.uint64(count)] = (y + 1) * (width + 2) + x + 1
                 count += 1
                 if 0 < x < width - 1 and 0 < y < height - 1:
-                    across = np.int64(half_luma[y, x + 1]) - np.int64(half_luma[y, x - 1])
-                    down = np.int64(half_luma[y + 1, x]) - np.int64(half_luma[y - 1, x])
-                    is_edge = max(abs(across), abs(down)) >= EDGE_THRESHOLD + RELATIVE_EDGE_THRESHOLD * half_luma[y, x]
-                    row[x] += is_edge & (texture_change[y, x] >= MIN_TEXTURE_CHANGE)
+                    threshold = EDGE_THRESHOLD + RELATIVE_EDGE_THRESHOLD * luma[y, x]
+                    is_edge = (_measure_contrast(luma, x, y) >= threshold) & (texture_change[y, x] > 0)
+                    color_contrast = _measure_contrast(chroma_u, x, y) + _measure_contrast(chroma_v, x, y)
+                    row[x] += is_edge | (color_contrast >= CHROMA_EDGE_THRESHOLD)
     return count
 
 
@@ -175,12 +182,12 @@ class PartFinder:
         offsets = [dy * width + dx for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dx or dy]
         self._neighbors = np.array(offsets).astype(np.uint64)  # Negative offsets wrap around.
 
-    def find_parts(self, mask: Array, half_luma: Array, texture_change: Array, parts: Array) -> Array:
+    def find_parts(self, mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, parts: Array) -> Array:
         """Fill `labels`, and return the rows of `parts` that it refers to."""
         labels, distances, stride = self.labels.ravel(), self._distances, np.uint64(self.labels.shape[1])
         labels.fill(0)
         distances.fill(0)
-        count = list_body_cells(mask, half_luma, texture_change, self._body, self._cells)
+        count = list_body_cells(mask, planes, texture_change, self._body, self._cells)
         count = trim_to_edges(self._body.ravel(), stride, self._cells[:count], distances)
         sorted_cells = self._sorted_cells[:count]
         sort_by_distance(distances, stride, self._cells[:count], np.zeros(MAX_DISTANCE + 1, np.int64), sorted_cells)

@@ -1,10 +1,9 @@
 """The tracking stage."""
 
-import cv2
 import numpy as np
 
 from stages.frame import Array, Frame, FrameGeometry, Stage
-from stages.records import DetectedObject, Scene, Track, TrackEnd, TrackPoint, get_record_dtype
+from stages.records import DetectedObject, Scene, Track, TrackEnd, TrackPoint, get_record_dtype, unpack_records
 from stages.tracking.association import assign_parts
 from stages.tracking.boxes import Row
 from stages.tracking.corners import detect_corners
@@ -15,13 +14,13 @@ from stages.tracking.lifecycle import update_lifecycles
 from stages.tracking.motion import predict_tracks
 from stages.tracking.output import write_points, write_tracks
 from stages.tracking.parts import PartFinder
+from stages.tracking.pyramids import PyramidRing
 from stages.tracking.settings import TrackingSettings
 from stages.tracking.sizes import BIN_COUNT, SAMPLE_COUNT, update_size_model
-from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, LEVEL_COUNT, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
+from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
 from stages.tracking.table import TrackTable
 
 MIN_DURATION_S = 1e-3
-REFERENCE_PERIOD_S = 0.1  # A new corner must differ from a frame that is one to two of these periods old.
 PARTS_PER_TRACK = 2
 
 
@@ -31,9 +30,7 @@ class TrackingStage(Stage):
         self._part_finder = PartFinder(geometry.shape)
         self._parts = np.zeros(PARTS_PER_TRACK * settings.max_track_count, PART_DTYPE)
         self._samples = np.zeros(SAMPLE_COUNT, SAMPLE_DTYPE)
-        # The current pyramid, the next reference and the reference. Every level has the row stride of level 0.
-        self._pyramids = [np.zeros((LEVEL_COUNT, *geometry.shape), np.uint8) for _ in range(3)]
-        self._reference_timestamp = -np.inf
+        self._pyramids = PyramidRing(geometry.shape)
         self._full_texture_change = np.full(geometry.chroma_shape, 255, np.uint8)
         self._frames = np.zeros((HISTORY_LENGTH, 2))
         self._shift = (0.0, 0.0)
@@ -56,53 +53,41 @@ class TrackingStage(Stage):
 
     def _advance_step(self, frame: Frame) -> bool:
         """Describe `frame` in the step record, and return whether the scene has changed."""
-        step, scenes = self._step[0], frame.get_records(Scene).tolist()
-        *shift, is_changed = scenes[0] if scenes else (*self._shift, False)
-        step["shift_x"], step["shift_y"] = (
-            (new - old) / self._scale for new, old in zip(shift, self._shift, strict=True)
-        )
+        step, shift, is_changed = self._step[0], self._shift, False
+        for scene in unpack_records(Scene, frame.get_records(Scene)):
+            shift, is_changed = (scene.shift_x / self._scale, scene.shift_y / self._scale), scene.is_changed
+        step["shift_x"], step["shift_y"] = shift[0] - self._shift[0], shift[1] - self._shift[1]
         step["duration"] = max(frame.timestamp - step["timestamp"], MIN_DURATION_S)
         step["timestamp"] = frame.timestamp
         step["sequence"] += 1
-        self._shift = (shift[0], shift[1])
+        self._shift = shift
         self._frames[step["sequence"] % HISTORY_LENGTH] = frame.index, frame.timestamp
-        return bool(is_changed)
+        return is_changed
 
     def _update_tracks(self, frame: Frame, slots: Array, step: Row) -> None:
-        table, labels, pyramid = self._table, self._part_finder.labels, self._build_pyramid(frame.planes["luma"])
-        tracks, corners = table.tracks, table.corners
-        parts = self._part_finder.find_parts(frame.planes["mask"], pyramid[1], self._get_texture_change(frame), self._parts)
-        predict_tracks(tracks, corners, slots, pyramid.ravel(), labels, step)
+        table, planes, pyramids, labels = self._table, frame.planes, self._pyramids, self._part_finder.labels
+        half_luma = pyramids.add_frame(planes["luma"], int(step["sequence"]), frame.timestamp, self._shift)
+        colors = half_luma, planes["chroma_u"], planes["chroma_v"]
+        parts = self._part_finder.find_parts(planes["mask"], colors, self._get_texture_change(frame), self._parts)
+        tracks, corners, pyramid = table.tracks, table.corners, pyramids.current.image.ravel()
+        predict_tracks(tracks, corners, slots, pyramid, labels, step)
         assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))
         correct_tracks(tracks, slots, parts, step)
         update_lifecycles(tracks, table.blank[0], slots, parts, step)
         if update_evidence(tracks, slots, parts, step):
-            table.apply_requests(parts, labels, step)
+            table.apply_requests(parts, labels, pyramids, step)
         slots = table.get_active_slots()
         update_size_model(tracks, slots, self._samples, np.empty(BIN_COUNT), step)
-        detect_corners(tracks, corners, slots, parts, labels, pyramid.ravel(), self._pyramids[2].ravel(), step)
-        write_feedback(tracks, slots, frame.planes["feedback"])
+        detect_corners(tracks, corners, slots, parts, labels, pyramid, pyramids.get_reference().ravel(), step)
+        write_feedback(tracks, slots, planes["feedback"])
         self._write_records(frame, slots)
-        if frame.timestamp - self._reference_timestamp >= REFERENCE_PERIOD_S:
-            self._pyramids.insert(0, self._pyramids.pop())
-            self._reference_timestamp = frame.timestamp
 
     def _get_texture_change(self, frame: Frame) -> Array:
         """Return, by cell, how much the gradients differ from the background; the maximum for a model without one."""
         if "texture_change" not in frame.planes:
             return self._full_texture_change
-        x, y = (round(offset / self._scale / CELL_SIZE) for offset in self._shift)
+        x, y = (round(offset / CELL_SIZE) for offset in self._shift)
         return np.roll(frame.planes["texture_change"], (y, x), (0, 1)) if x or y else frame.planes["texture_change"]
-
-    def _build_pyramid(self, luma: Array) -> Array:
-        pyramid = self._pyramids[0]
-        pyramid[0] = luma
-        for level in range(1, LEVEL_COUNT):
-            height, width = luma.shape[0] >> level, luma.shape[1] >> level
-            if height and width:
-                source, destination = pyramid[level - 1, : 2 * height, : 2 * width], pyramid[level, :height, :width]
-                cv2.resize(source, (width, height), destination, interpolation=cv2.INTER_AREA)
-        return pyramid
 
     def _end_tracks(self, frame: Frame) -> None:
         slots = self._table.get_active_slots()

@@ -10,9 +10,12 @@ import numpy as np
 from stages.frame import Array
 from stages.tracking.boxes import BOX_DTYPE, Row
 from stages.tracking.lifecycle import start_track
+from stages.tracking.pyramids import PyramidRing
 from stages.tracking.state import CELL_SIZE, CORNER_DTYPE, HISTORY_LENGTH, MAX_CORNER_COUNT, NO_INDEX, TRACK_DTYPE
 
 MINOR_AREA = 0.3  # A track below this fraction of its partner's area never gives the pair its identity.
+MAX_UNION_DISTANCE = 1.3  # Past boxes of two merged tracks are joined only where they were this close.
+MAX_TRACE_DISTANCE = 0.5
 STITCH_DISTANCE = 1.0  # Sizes between a new track and a lost track's extrapolated position,
 STITCH_SPEED = 0.5  # plus this fraction of the extrapolated distance.
 STITCH_SIZE_RATIO = 1.8
@@ -31,6 +34,13 @@ def _measure_box(box: Row) -> tuple[complex, float]:
     """Return the center and the size."""
     left, top, right, bottom = box.item()
     return complex(left + right, top + bottom) / 2, math.sqrt((right - left) * (bottom - top))
+
+
+def _get_distances(first: Array, second: Array) -> Array:
+    """Return the distances between the centers of boxes given as sides, in their mean extents; below 1 they overlap."""
+    offsets, extents = first - second, first[..., 2:] - first[..., :2] + second[..., 2:] - second[..., :2]
+    distances: Array = (np.abs(offsets[..., :2] + offsets[..., 2:]) / extents).max(axis=-1)
+    return distances
 
 
 def _compute_stitch_cost(track: Row, lost: Row) -> float:
@@ -60,7 +70,7 @@ class TrackTable:
     def get_active_slots(self) -> Array:
         return self.tracks["is_active"].nonzero()[0]
 
-    def apply_requests(self, parts: Array, labels: Array, step: Row) -> None:
+    def apply_requests(self, parts: Array, labels: Array, pyramids: PyramidRing, step: Row) -> None:
         """Merge and split the tracks that need it, and give each newly confirmed track an ID."""
         tracks, sequence = self.tracks, int(step["sequence"])
         for slot in tracks["needs_merge"].nonzero()[0]:
@@ -68,7 +78,10 @@ class TrackTable:
         for slot in tracks["needs_split"].nonzero()[0]:
             self._split_track(slot, parts, labels, step)
         for slot in tracks["needs_id"].nonzero()[0]:
-            self._assign_identity(slot, sequence)
+            tracks[slot]["needs_id"] = False
+            if not tracks[slot]["is_ended"]:
+                self._extend_history(slot, pyramids.trace_backward(tracks, self.corners, slot, step), sequence)
+                self._assign_identity(slot, sequence)
 
     def _read_history(self, slot: int, first_sequence: int, end_sequence: int) -> Array:
         """Return the sides of a track's past boxes, with NaN before its birth."""
@@ -103,8 +116,10 @@ class TrackTable:
             slot, partner_slot, track, partner = partner_slot, slot, partner, track
         first_sequence = self._get_first_sequence([slot, partner_slot], sequence)
         signs = np.array((-1, -1, 1, 1))
-        histories = (signs * self._read_history(index, first_sequence, sequence) for index in (slot, partner_slot))
-        self._write_history(slot, first_sequence, signs * np.fmax(*histories))
+        sides, other_sides = (self._read_history(index, first_sequence, sequence) for index in (slot, partner_slot))
+        for index in (_get_distances(sides, other_sides) > MAX_UNION_DISTANCE).nonzero()[0][-1:]:
+            other_sides[: index + 1] = np.nan
+        self._write_history(slot, first_sequence, signs * np.fmax(signs * sides, signs * other_sides))
         track["box"] = tuple(signs * np.fmax(signs * _get_sides(track["box"]), signs * _get_sides(partner["box"])))
         track["area"] = min(track["area"] + partner["area"], _measure_box(track["box"])[1] ** 2)
         track["merge_evidence"], track["needs_merge"], track["needs_split"] = 0.0, False, False
@@ -136,12 +151,24 @@ class TrackTable:
             self._write_history(index, first_sequence, origins + fractions * extents)
             self.tracks[index]["box"], self.tracks[index]["area"] = part["box"], part["area"]
 
+    def _extend_history(self, slot: int, traced: dict[int, Array], sequence: int) -> None:
+        """Replace a track's history with its `traced` boxes, unless it is older than those and agrees with them."""
+        traced = {key: sides for key, sides in traced.items() if key > sequence - HISTORY_LENGTH // 2}
+        if not traced:
+            return
+        first_sequence = min(self._get_first_sequence([slot], sequence), *traced)
+        sides = self._read_history(slot, first_sequence, sequence)
+        if _get_distances(sides[min(traced) - first_sequence], traced[min(traced)]) < MAX_TRACE_DISTANCE:
+            return
+        present = _get_sides(self.tracks[slot]["box"])
+        sequences, columns = [*reversed(traced), sequence], np.transpose([*reversed(traced.values()), present])
+        for side, column in enumerate(columns):  # Not every frame is stored.
+            sides[:, side] = np.interp(np.arange(first_sequence, sequence), sequences, column, left=np.nan)
+        self._write_history(slot, first_sequence, sides)
+
     def _assign_identity(self, slot: int, sequence: int) -> None:
         """Let a newly confirmed track continue the lost track that it matches best, or give it the next ID."""
         tracks, track = self.tracks, self.tracks[slot]
-        track["needs_id"] = False
-        if track["is_ended"]:
-            return
         lost_slots = (tracks["has_id"] & ~tracks["is_ended"] & (tracks["missed_s"] > 0)).nonzero()[0]
         costs = [(_compute_stitch_cost(track, tracks[index]), index) for index in lost_slots]
         cost, lost_slot = min(costs, default=(math.inf, NO_INDEX))
@@ -152,7 +179,9 @@ class TrackTable:
             return
         lost, first_sequence = tracks[lost_slot], self._get_first_sequence([lost_slot], sequence)
         sides, own_sides = (self._read_history(index, first_sequence, sequence) for index in (lost_slot, slot))
-        self._write_history(slot, first_sequence, np.where(np.isnan(sides), own_sides, sides))
+        gap_start = np.isfinite(sides[:, 0]).nonzero()[0].max(initial=-1) + 1
+        sides[gap_start:] = own_sides[gap_start:]
+        self._write_history(slot, first_sequence, sides)
         for name in ("track_id", "is_released", "next_sequence", "age_s", "separation"):
             track[name] = lost[name]
         track["distance"] += lost["distance"]

@@ -16,6 +16,7 @@ MAX_SEARCH_DISTANCE = 1.2  # Sizes between a track that lacks a part of its own 
 MAX_SIZE_RATIO = 1.7
 TRUSTED_AREA = 0.3  # Fraction of the typical area,
 TRUSTED_SEPARATION = 0.5  # and separation, from which a track's box is taken to hold a whole object.
+MAX_AREA_JUMP = 2.5  # A part this much larger than its trusted owner holds other objects too.
 SHARED_REACH = 0.4  # Fraction of a trusted box by which its share of a part may exceed it.
 UNTRUSTED_DISTANCE = 0.5  # Factor on distances from a box that may hold only a piece of its object.
 RESIDUAL_REACH = 0.15  # Cells this far outside every owner's box may be another object.
@@ -137,16 +138,19 @@ def assign_parts(tracks: Array, corner_table: Array, slots: Array, parts: Array,
         track.fragment, track.fragment_area = NO_INDEX, 0.0
         clear_box(track.seen)
         if track.part != NO_INDEX:
-            track.next_owner, parts[track.part].owner = parts[track.part].owner, slot
+            part = parts[track.part]
+            track.next_owner, part.owner = part.owner, slot
+            track.is_shared = (part.owner_count > 1) | (track.is_trusted & (part.area > MAX_AREA_JUMP * track.area))
     for index in range(len(parts)):
         part, box = parts[index], parts[index].box
         if part.owner == NO_INDEX:
             continue
         track = tracks[part.owner]
         is_larger = get_box_area(box) - get_intersection_area(box, track.box) > 2 * RESIDUAL_REACH * track.area
-        if part.owner_count > 1 or (part.owner_count == 1 and track.is_waiting and is_larger):
+        is_shared = part.owner_count > 0 and track.is_shared
+        if is_shared or (part.owner_count == 1 and track.is_waiting and is_larger):
             _divide_part(tracks, part, index, labels)
-        if part.owner_count < 2:
+        if not is_shared:
             extend_box(track.seen, box.left, box.top, box.right, box.bottom)
         if part.owner_count == 0:
             track.fragment_area += part.area

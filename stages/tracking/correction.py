@@ -46,7 +46,7 @@ def _correct_interval(
 
 @internal_kernel
 def _correct_box(track: Row, part: Row, step: Row) -> None:
-    is_shared, is_guided = part.owner_count > 1, track.inlier_count >= MIN_INLIER_COUNT
+    is_shared, is_guided = track.is_shared, track.inlier_count >= MIN_INLIER_COUNT
     position_gain = size_gain = get_gain(step.duration, TRUSTED_TIME_S if track.is_trusted else UNTRUSTED_TIME_S)
     limit = MAX_UNGUIDED_INNOVATION if track.is_confirmed else 100.0
     if is_shared and track.is_trusted:
@@ -80,18 +80,20 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
         track.age_s += step.duration
         if track.is_visible and track.part != NO_INDEX:
             support, margin = track.support, SUPPORT_MARGIN
-            extend_box(track.seen, support.left + margin, support.top + margin, support.right - margin, support.bottom - margin)
+            extend_box(
+                track.seen, support.left + margin, support.top + margin, support.right - margin, support.bottom - margin
+            )
         track.is_visible |= track.part != NO_INDEX
         if not track.is_visible:
             track.missed_s += step.duration
             continue
         predicted_x, predicted_y = get_center(track.box)
-        if track.seen.left < track.seen.right and track.seen.top < track.seen.bottom:
+        if track.part != NO_INDEX and track.seen.left < track.seen.right and track.seen.top < track.seen.bottom:
             _correct_box(track, parts[track.part], step)
         if track.inlier_count < MIN_INLIER_COUNT:
             center_x, center_y = get_center(track.box)
             gain = max(get_gain(step.duration, VELOCITY_TIME_S), step.duration / track.age_s)
-            if track.is_trusted and parts[track.part].owner_count > 1:
+            if track.is_trusted and track.is_shared:
                 gain *= SHARED_VELOCITY_GAIN
             track.velocity_x += gain * (center_x - predicted_x) / (step.duration + track.missed_s)
             track.velocity_y += gain * (center_y - predicted_y) / (step.duration + track.missed_s)

@@ -9,7 +9,7 @@ import math
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.boxes import Row, get_box_area, get_center, get_gap, get_intersection_area, get_size
-from stages.tracking.motion import MIN_INLIER_COUNT, get_length
+from stages.tracking.motion import MIN_INLIER_COUNT, get_length, get_unit
 from stages.tracking.state import BORDER_MARGIN, CELL_SIZE, NO_INDEX
 
 DEFAULT_REFERENCE = 0.7  # Fraction of a pair's area that stands in for an unknown typical area.
@@ -22,6 +22,7 @@ NECK_WEIGHT = 2.0
 FREE_NECK = 0.4
 GAP_WEIGHT = 2.0
 SAME_PART_WEIGHT = 0.5
+MAX_SAME_PART_SCORE = 0.2
 CONTAINED_WEIGHT = 1.0
 MAX_GAP = 0.3  # Sizes between the boxes of two tracks that may be merged.
 MAX_RELATIVE_SPEED = 0.35
@@ -48,7 +49,9 @@ def _get_neck(first: Row, second: Row) -> float:
 
 
 @internal_kernel
-def _score_distinctness(first: Row, second: Row, first_area: float, second_area: float, neck: float, track: Row) -> float:
+def _score_distinctness(
+    first: Row, second: Row, first_area: float, second_area: float, neck: float, track: Row
+) -> float:
     """Return how much two adjacent boxes at `track` look like two objects (+1) rather than pieces of one (-1)."""
     reference, score = DEFAULT_REFERENCE * (first_area + second_area), 0.0
     if track.typical_area > 0:
@@ -58,7 +61,11 @@ def _score_distinctness(first: Row, second: Row, first_area: float, second_area:
         reference, score = track.typical_area, UNION_WEIGHT * math.log(extent / UNION_EXTENT)
     score += SIZE_WEIGHT * math.log(min(first_area, second_area) / (MINOR_AREA * reference))
     score -= OVERLAP_WEIGHT * _get_overlap(first, second)
-    return min(1.0, max(-1.0, score)) - NECK_WEIGHT * max(neck - FREE_NECK, 0.0) + GAP_WEIGHT * max(get_gap(first, second), 0.0) / math.sqrt(reference)
+    return (
+        min(1.0, max(-1.0, score))
+        - NECK_WEIGHT * max(neck - FREE_NECK, 0.0)
+        + GAP_WEIGHT * max(get_gap(first, second), 0.0) / math.sqrt(max(first_area, second_area))
+    )
 
 
 @internal_kernel
@@ -93,7 +100,11 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
         neck = 0.0 if track.part == other.part else _get_neck(parts[track.part], parts[other.part])
         score = _score_distinctness(track.box, other.box, track.area, other.area, neck, other)
         if track.part == other.part:
-            score = min(score, 0.0) - SAME_PART_WEIGHT - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
+            score = (
+                min(score, MAX_SAME_PART_SCORE)
+                - SAME_PART_WEIGHT
+                - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
+            )
         if is_guided or track.part != other.part:
             score += _score_relative_motion(track, other)
         if score < best_score:
@@ -115,7 +126,7 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
     if track.fragment != NO_INDEX:
         fragment = parts[track.fragment]
         score = _score_distinctness(part.box, fragment.box, part.area, fragment.area, _get_neck(part, fragment), track)
-        score *= get_size(box) / get_size(part.box)  # Progress in sizes of the part.
+        score *= get_unit(box, step) / get_unit(part.box, step)  # Progress in sizes of the part.
         if min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom)) <= BORDER_MARGIN:
             score *= BORDER_WEIGHT
     track.split_evidence = max(0.0, track.split_evidence + score * track.progress)

@@ -33,7 +33,9 @@ def _measure_contrast(plane: Array, x: int, y: int) -> int:
 
 
 @kernel
-def list_body_cells(mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, body: Array, cells: Array) -> int:
+def list_body_cells(
+    mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, body: Array, cells: Array
+) -> int:
     """Mark the cells of `mask` as PLAIN or as an EDGE that the background lacks, list them, and return their count."""
     height, width = body.shape[0] - 2, body.shape[1] - 2
     (luma, chroma_u, chroma_v), count = planes, 0

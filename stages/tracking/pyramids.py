@@ -30,7 +30,9 @@ class PyramidRing:
     def __init__(self, shape: tuple[int, int]) -> None:
         height, width = shape
         self.current = Pyramid(0, 0.0, (0.0, 0.0), np.zeros((height + height // 2, width), np.uint8))
-        self._stored = deque([self.current._replace(timestamp=-np.inf, image=self.current.image.copy())])  # Newest first.
+        self._stored = deque(
+            [self.current._replace(timestamp=-np.inf, image=self.current.image.copy())]
+        )  # Newest first.
 
     def add_frame(self, luma: Array, sequence: int, timestamp: float, shift: tuple[float, float]) -> Array:
         """Make `luma` the current pyramid, and return the rows that begin with its level 1."""
@@ -44,7 +46,9 @@ class PyramidRing:
             row_count, column_count = source.shape[0] // 2, source.shape[1] // 2
             level = image[height : height + row_count, left : left + column_count]
             if level.size:
-                cv2.resize(source[: 2 * row_count, : 2 * column_count], level.shape[::-1], level, interpolation=cv2.INTER_AREA)
+                cv2.resize(
+                    source[: 2 * row_count, : 2 * column_count], level.shape[::-1], level, interpolation=cv2.INTER_AREA
+                )
             source = level
         return image[height:]
 
@@ -69,9 +73,16 @@ class PyramidRing:
                 predict_tracks(tracks, corner_table, slots, entry.image.ravel(), labels, step)
                 has_corners = track["inlier_count"] >= MIN_TRACE_INLIERS
             if has_corners:
-                sides, velocity = np.array(track["box"].item()), np.array((track["velocity_x"], track["velocity_y"]) * 2)
+                sides, velocity = (
+                    np.array(track["box"].item()),
+                    np.array((track["velocity_x"], track["velocity_y"]) * 2),
+                )
             else:
-                sides, remaining_s = sides + velocity * duration, remaining_s - duration * max(1, track["progress"] / duration * EXTRAPOLATION_S / EXTRAPOLATION_DISTANCE)
+                sides, remaining_s = (
+                    sides + velocity * duration,
+                    remaining_s
+                    - duration * max(1, track["progress"] / duration * EXTRAPOLATION_S / EXTRAPOLATION_DISTANCE),
+                )
             left, top, right, bottom = sides.tolist()
             if remaining_s < 0 or not (0 < left + right < 2 * step["width"] and 0 < top + bottom < 2 * step["height"]):
                 break

@@ -13,6 +13,7 @@ NEIGHBOR_RADIUS = 4.0  # Sizes of a sample within which it counts.
 VERTICAL_WEIGHT = 6.0  # Perspective changes size faster along y than along x.
 FULL_INLIER_COUNT = 12.0  # A sample with fewer inlier corners has less weight,
 CROWDED_WEIGHT = 0.3  # and so has one with a neighbor, since it may be a piece of an object.
+MAX_FRAGMENT_AREA = 0.2
 MIN_WEIGHT = 1.0
 QUANTILE = 0.5
 MAX_RELATIVE_AREA = 1.5
@@ -74,4 +75,6 @@ def update_size_model(tracks: Array, slots: Array, samples: Array, histogram: Ar
             sample.size, sample.track_id = get_size(box), track.track_id
             sample.log_area, sample.log_width, sample.log_height = math.log(1 + track.area), log_width, log_height
             sample.weight = min(track.inlier_count / FULL_INLIER_COUNT, 1.0) ** 2
-            sample.weight *= 1.0 if track.is_isolated else CROWDED_WEIGHT
+            sample.weight *= (
+                1.0 if track.is_isolated and track.fragment_area < MAX_FRAGMENT_AREA * track.area else CROWDED_WEIGHT
+            )

@@ -1,7 +1,6 @@
 """The tracker behind the detector, on synthetic scenes."""
 
 import math
-import pickle
 
 import numpy as np
 import pytest

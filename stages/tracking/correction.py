@@ -15,6 +15,8 @@ WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
 MAX_UNGUIDED_INNOVATION = 0.5
+MIN_SLIP = 0.1  # Fraction of the box.
+MIN_SLIP_PIXELS = 4.0
 VELOCITY_TIME_S = 0.3
 SUPPORT_MARGIN = 2.0  # Pixels by which a corner may lie outside its object.
 MEAN_VELOCITY_TIME_S = 0.6
@@ -45,10 +47,21 @@ def _correct_interval(
 
 
 @internal_kernel
+def _get_slip(low_error: float, high_error: float, extent: float) -> float:
+    """Return the error that both sides of an axis share, if it is too large for noise in the mask."""
+    slip = max(min(low_error, high_error), 0.0) + min(max(low_error, high_error), 0.0)
+    return slip if abs(slip) > max(MIN_SLIP * extent, MIN_SLIP_PIXELS) else 0.0
+
+
+@internal_kernel
 def _correct_box(track: Row, part: Row, step: Row) -> None:
     is_shared, is_guided = track.is_shared, track.inlier_count >= MIN_INLIER_COUNT
     position_gain = size_gain = get_gain(step.duration, TRUSTED_TIME_S if track.is_trusted else UNTRUSTED_TIME_S)
     limit = MAX_UNGUIDED_INNOVATION if track.is_confirmed else 100.0
+    box, seen = track.box, track.seen
+    if is_guided and not (is_shared or track.is_confirmed):  # The corners of a periodic pattern can match wrongly.
+        track.velocity_x += _get_slip(seen.left - box.left, seen.right - box.right, box.right - box.left) / step.duration
+        track.velocity_y += _get_slip(seen.top - box.top, seen.bottom - box.bottom, box.bottom - box.top) / step.duration
     if is_shared and track.is_trusted:
         size_gain = get_gain(step.duration, SHARED_SIZE_TIME_S)
         position_gain = get_gain(step.duration, SHARED_POSITION_TIME_S if is_guided else TRUSTED_TIME_S)
@@ -57,12 +70,7 @@ def _correct_box(track: Row, part: Row, step: Row) -> None:
     if track.is_trusted and is_guided:
         max_gain = track.progress / SHAPE_DISTANCE + step.duration / WAITING_TIME_S
         position_gain, size_gain, limit = min(position_gain, max_gain), min(size_gain, max_gain), MAX_INNOVATION
-    box, seen, gains, fill = (
-        track.box,
-        track.seen,
-        (position_gain, size_gain, limit),
-        track.area / get_box_area(track.box),
-    )
+    gains, fill = (position_gain, size_gain, limit), track.area / get_box_area(box)
     step_x, step_y = track.velocity_x * step.duration, track.velocity_y * step.duration
     box.left, box.right = _correct_interval((box.left, box.right), (seen.left, seen.right), step.width, step_x, gains)
     box.top, box.bottom = _correct_interval((box.top, box.bottom), (seen.top, seen.bottom), step.height, step_y, gains)

@@ -84,7 +84,7 @@ def _update_status(track: Row, step: Row) -> None:
     clearance = min(min(center_x, step.width - center_x), min(center_y, step.height - center_y))
     track.is_ended |= (track.missed_s > timeout_s) | (clearance <= 0)
     track.is_ended |= not min(box.right - box.left, box.bottom - box.top) >= 2
-    overtime_s = track.stationary_s - max(step.stationary_timeout_s, 1.0)
+    overtime_s = track.stationary_s - step.stationary_timeout_s
     track.is_parked |= overtime_s > 0
     track.is_ended |= overtime_s > ABSORPTION_TIMEOUT_S
 

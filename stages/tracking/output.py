@@ -21,9 +21,11 @@ STATIONARY_TIME_S = 1.0
 
 
 @internal_kernel
-def _write_box(record: Row, box: Row, scale: int) -> None:
-    record.x, record.y = box.left * scale, box.top * scale
-    record.width, record.height = (box.right - box.left) * scale, (box.bottom - box.top) * scale
+def _write_box(record: Row, box: Row, scale: int, step: Row) -> None:
+    """Write the part of `box` that lies in the frame, in source pixels."""
+    record.x, record.y = max(box.left, 0.0) * scale, max(box.top, 0.0) * scale
+    record.width = min(box.right * scale, step.source_width) - record.x
+    record.height = min(box.bottom * scale, step.source_height) - record.y
 
 
 @internal_kernel
@@ -44,15 +46,14 @@ def write_tracks(tracks: Array, history: Array, slots: Array, scale: int, step: 
     count = 0
     for slot in slots:
         track, box, entry = tracks[slot], tracks[slot].box, history[slot, step.sequence % HISTORY_LENGTH]
-        right, bottom = min(box.right, float(step.width)), min(box.bottom, float(step.height))
-        set_box(entry, max(box.left, 0.0), max(box.top, 0.0), right, bottom)
+        set_box(entry, box.left, box.top, box.right, box.bottom)
         if not track.is_visible or track.is_ended or track.is_parked:
             set_box(entry, math.nan, math.nan, math.nan, math.nan)
         elif track.has_id:
             record = records[count]
             record.track_id, record.is_stationary = track.track_id, track.stationary_s > STATIONARY_TIME_S
             record.velocity_x, record.velocity_y = track.velocity_x * scale, track.velocity_y * scale
-            _write_box(record, entry, scale)
+            _write_box(record, entry, scale, step)
             count += 1
     return count
 
@@ -88,7 +89,7 @@ def write_points(
                     frames[column, 0],
                     frames[column, 1],
                 )
-                _write_box(point, history[slot, column], scale)
+                _write_box(point, history[slot, column], scale, step)
                 point_count += 1
         if is_last:
             ends[end_count].track_id, track.has_id = track.track_id, False

@@ -9,7 +9,7 @@ from stages.settings import Settings, define_setting
 class TrackingSettings(Settings):
     enabled: bool = define_setting(True, "Track objects. Lines and zones need tracks.")
     stationary_timeout_s: float = define_setting(
-        300.0, "Seconds after which a stopped object ends its track and becomes background.", minimum=0, maximum=86400
+        300.0, "Seconds after which a stopped object ends its track and becomes background.", minimum=1, maximum=86400
     )
     occlusion_timeout_s: float = define_setting(
         2.0, "Seconds for which a track is extrapolated while its object is not visible.", minimum=0, maximum=60

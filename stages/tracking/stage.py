@@ -36,6 +36,7 @@ class TrackingStage(Stage):
         self._shift = (0.0, 0.0)
         self._step = np.zeros(1, STEP_DTYPE)
         self._step["height"], self._step["width"] = geometry.shape
+        self._step["source_width"], self._step["source_height"] = geometry.source_width, geometry.source_height
         self._step["occlusion_timeout_s"] = settings.occlusion_timeout_s
         self._step["stationary_timeout_s"] = settings.stationary_timeout_s
 

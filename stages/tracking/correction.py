@@ -60,8 +60,12 @@ def _correct_box(track: Row, part: Row, step: Row) -> None:
     limit = MAX_UNGUIDED_INNOVATION if track.is_confirmed else 100.0
     box, seen = track.box, track.seen
     if is_guided and not (is_shared or track.is_confirmed):  # The corners of a periodic pattern can match wrongly.
-        track.velocity_x += _get_slip(seen.left - box.left, seen.right - box.right, box.right - box.left) / step.duration
-        track.velocity_y += _get_slip(seen.top - box.top, seen.bottom - box.bottom, box.bottom - box.top) / step.duration
+        track.velocity_x += (
+            _get_slip(seen.left - box.left, seen.right - box.right, box.right - box.left) / step.duration
+        )
+        track.velocity_y += (
+            _get_slip(seen.top - box.top, seen.bottom - box.bottom, box.bottom - box.top) / step.duration
+        )
     if is_shared and track.is_trusted:
         size_gain = get_gain(step.duration, SHARED_SIZE_TIME_S)
         position_gain = get_gain(step.duration, SHARED_POSITION_TIME_S if is_guided else TRUSTED_TIME_S)

@@ -30,9 +30,7 @@ class PyramidRing:
     def __init__(self, shape: tuple[int, int]) -> None:
         height, width = shape
         self.current = Pyramid(0, -np.inf, (0.0, 0.0), np.zeros((height + height // 2, width), np.uint8))
-        self._stored = deque(
-            [self.current._replace(image=self.current.image.copy())]
-        )  # Newest first.
+        self._stored = deque([self.current._replace(image=self.current.image.copy())])  # Newest first.
 
     def add_frame(self, luma: Array, sequence: int, timestamp: float, shift: tuple[float, float]) -> Array:
         """Make `luma` the current pyramid, and return the rows that begin with its level 1."""

@@ -10,7 +10,6 @@ from stages.detector_settings import DetectorSettings
 from stages.flow.settings import FlowSettings
 from stages.frame import Array, Frame, FrameGeometry, PlaneSpec, Stage
 from stages.tracking.settings import TrackingSettings
-
 lazy from stages.counting.stage import CountingStage, warm_up_counting
 lazy from stages.flow.stage import FlowStage
 lazy from stages.scaling import upscale_mask, write_image_planes
@@ -50,8 +49,8 @@ def get_stage_names(settings: ChainSettings) -> list[str]:
     return [*LAYER_NAMES, *["flow"] * settings.flow.enabled, *["tracking"] * settings.tracking.enabled]
 
 
-def _get_stage_class(name: str, settings: ChainSettings) -> type[Stage]:
-    """Import only the stages in use, since each module's kernels cost time to load."""
+def get_stage_class(name: str, settings: ChainSettings) -> type[Stage]:
+    """Return a stage's class, importing only the stages in use: each module's kernels cost time to load."""
     if name == "flow":
         return FlowStage
     if name == "tracking":
@@ -67,14 +66,14 @@ def create_stage(name: str, settings: ChainSettings, geometry: FrameGeometry) ->
         tracking = TrackingStage(settings.tracking, geometry, settings.first_track_id)
         return StageSequence(tracking, CountingStage(settings.counting, geometry))
     stage_settings = settings.flow if name == "flow" else settings.detector
-    return _get_stage_class(name, settings)(stage_settings, geometry)  # type: ignore[call-arg]
+    return get_stage_class(name, settings)(stage_settings, geometry)  # type: ignore[call-arg]
 
 
 def get_plane_specs(settings: ChainSettings, geometry: FrameGeometry) -> dict[str, PlaneSpec]:
     """Return every plane of a ring slot."""
     specs = geometry.get_input_planes()
     for name in get_stage_names(settings):
-        specs |= _get_stage_class(name, settings).get_output_planes(geometry)
+        specs |= get_stage_class(name, settings).get_output_planes(geometry)
     return specs
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from stages.chain import Chain, ChainSettings
 from stages.counting.records import Crossing, Movement, ZoneOccupancy, ZoneVisit
+from stages.counting.results import CrossingResult, MovementResult, ZoneOccupancyResult, ZoneVisitResult, create_results
 from stages.counting.settings import CountingSettings
 from stages.detector_settings import DetectorSettings
 from stages.flow.records import MotionClass
@@ -18,7 +19,6 @@ from stages.flow.settings import FlowSettings
 from stages.frame import Array, Frame
 from stages.records import DetectedObject, Scene, Track, unpack_records
 from stages.tracking.settings import TrackingSettings
-
 lazy from stages.parts import ObjectPart, find_parts
 lazy from stages.scaling import upscale_mask
 
@@ -28,20 +28,28 @@ def _define_records[R](record_type: type[R]) -> cached_property[list[R]]:
     return cached_property(lambda result: unpack_records(record_type, result._frame.get_records(record_type)))
 
 
-@dataclass
+def _define_counts[R](result_type: type[R], record_type: type) -> cached_property[list[R]]:
+    """Return a property that converts a result's counting records on first use, with names in place of indexes."""
+    return cached_property(
+        lambda result: create_results(result_type, result._frame.get_records(record_type), result._counting)
+    )
+
+
+@dataclass(eq=False, repr=False)
 class Result:
     """What one frame produced, in source pixels. It stays valid after later frames."""
 
     mask: Array  # uint8, 0 or 255.
     _frame: Frame
+    _counting: CountingSettings
 
     objects = _define_records(DetectedObject)
     motion_classes = _define_records(MotionClass)
     tracks = _define_records(Track)
-    crossings = _define_records(Crossing)
-    movements = _define_records(Movement)
-    zone_visits = _define_records(ZoneVisit)
-    zone_occupancies = _define_records(ZoneOccupancy)
+    crossings = _define_counts(CrossingResult, Crossing)
+    movements = _define_counts(MovementResult, Movement)
+    zone_visits = _define_counts(ZoneVisitResult, ZoneVisit)
+    zone_occupancies = _define_counts(ZoneOccupancyResult, ZoneOccupancy)
 
     @property
     def is_scene_changed(self) -> bool:
@@ -127,7 +135,9 @@ class Detector:
         return find_parts(bands, planes["charge"], threshold, self.settings.get_geometry(*self._shape[::-1]).scale)
 
     def _create_result(self, mask: Array) -> Result:
-        return Result(mask, Frame(self._frame.index, self._frame.timestamp, {}, self._frame.records))
+        return Result(
+            mask, Frame(self._frame.index, self._frame.timestamp, {}, self._frame.records), self.settings.counting
+        )
 
 
 def _reject_unknown_keys(keys: Mapping[str, Any], known_keys: Sequence[str]) -> None:

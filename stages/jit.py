@@ -11,6 +11,8 @@ from typing import Any, cast
 
 import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.extending import _Intrinsic
+from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
 
@@ -18,7 +20,8 @@ from numba.extending import is_jitted
 def _hash_sources(module_name: str) -> str:
     """Hash the source of a module and of the modules that define the kernels it imports, transitively."""
     module = sys.modules[module_name]
-    callee_modules = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {module_name}
+    callees = [value for value in vars(module).values() if is_jitted(value) or isinstance(value, _Intrinsic)]
+    callee_modules = {callee.__module__ for callee in callees} - {module_name}
     digest = hashlib.sha256(Path(inspect.getfile(module)).read_bytes())
     for name in sorted(callee_modules):
         digest.update(_hash_sources(name).encode())
@@ -40,7 +43,9 @@ class _KernelCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(signature, target_context)
+            # The base method would import the whole compiler and scipy.linalg, which a cache hit does not need.
+            rtsys.initialize(target_context)
+            return self._load_overload(signature, target_context)
         except Exception:  # Unpickling a damaged file can raise any exception type.
             with suppress(OSError):
                 self.flush()

@@ -9,6 +9,8 @@ from stages.frame import BACKGROUND, FOREGROUND, Array, Frame, FrameGeometry, Pl
 from stages.jit import kernel
 from stages.records import DetectedObject, get_record_dtype
 
+OUTPUT_DTYPES: dict[str, type[np.generic]] = {"mask": np.uint8, "object_labels": np.uint16, "feedback": np.uint8}
+
 
 @kernel
 def describe_objects(components: Array, labels: Array, geometry: Array, shift: Array, objects: Array) -> int:
@@ -71,17 +73,15 @@ class SilhouetteStage(Stage):
 
     @classmethod
     def get_output_planes(cls, geometry: FrameGeometry) -> dict[str, PlaneSpec]:
-        return {
-            "mask": PlaneSpec(geometry.shape, np.uint8),
-            "object_labels": PlaneSpec(geometry.shape, np.uint16),
-            "feedback": PlaneSpec(geometry.shape, np.uint8),
-        }
+        return {name: PlaneSpec(geometry.shape, dtype) for name, dtype in OUTPUT_DTYPES.items()}
+
+    def _clear_silhouettes(self, frame: Frame) -> None:
+        for name in OUTPUT_DTYPES:
+            frame.planes[name].fill(0)
 
     def _write_silhouettes(self, frame: Frame, runs: Array, components: Array, labels: Array, shift: Array) -> None:
-        outputs = frame.planes["mask"], frame.planes["object_labels"], frame.planes["feedback"]
-        for plane in outputs:
-            plane.fill(0)
-        paint_runs(runs, labels, shift, *outputs)
+        self._clear_silhouettes(frame)
+        paint_runs(runs, labels, shift, *(frame.planes[name] for name in OUTPUT_DTYPES))
         objects = np.empty(len(components), get_record_dtype(DetectedObject))
         object_count = describe_objects(components, labels, self._geometry, shift, objects)
         frame.set_records(DetectedObject, objects[:object_count])

@@ -13,7 +13,7 @@ from pipeline.transport.control import CameraControl, ServiceControl
 from pipeline.transport.messages import RingReference
 from pipeline.transport.ring import PlaneGroup, Ring
 from pipeline.transport.shared_memory import create_shared_file
-from stages.chain import _get_stage_class, get_plane_specs, get_stage_names
+from stages.chain import get_plane_specs, get_stage_class, get_stage_names
 from stages.frame import FrameGeometry
 
 MAX_LIVE_IN_FLIGHT = 8  # More slots would add only memory and, under overload, latency.
@@ -50,7 +50,7 @@ class Session:
 
     def get_delayed_plane_names(self) -> list[str]:
         settings = self.camera.get_chain_settings()
-        stage_classes = (_get_stage_class(name, settings) for name in self.get_stage_names())
+        stage_classes = (get_stage_class(name, settings) for name in self.get_stage_names())
         return [name for stage_class in stage_classes for name in stage_class.delayed_plane_names]
 
     def get_plane_groups(self, geometry: FrameGeometry) -> list[PlaneGroup]:

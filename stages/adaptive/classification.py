@@ -12,7 +12,6 @@ PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA, COLORED_AREA, RESTLESS_AREA
     6
 )  # Columns of an interior table.
 
-MIN_TEXTURE_CHANGE = 25  # Mean charge from gradients, which a change of light does not alter.
 TEXTURE_DEPTH = 40  # A large plain object changes the texture only near its outline: this many pixels per √area.
 # A new component is a fleck of foliage or water if it is small, in minimum areas, and mostly on restless background.
 MAX_FLECK_AREA, MIN_FLECK_RESTLESSNESS = 12, 0.55
@@ -54,12 +53,14 @@ def measure_interiors(runs: Array, component_count: int, planes: tuple[Array, ..
 
 
 @kernel
-def label_by_appearance(components: Array, interiors: Array, contours: Array, min_area: float, min_peak: int) -> Array:
+def label_by_appearance(
+    components: Array, interiors: Array, contours: Array, min_area: float, min_peak: int, min_texture_change: int
+) -> Array:
     """Return each component's label, judged from this frame alone."""
     labels = np.zeros(len(components), np.uint8)
     for index in range(len(components)):
         area, interior, contour = components[index, AREA], interiors[index], contours[index]
-        has_texture = interior[TEXTURE_CHANGE] >= MIN_TEXTURE_CHANGE * min(area, TEXTURE_DEPTH * np.sqrt(area))
+        has_texture = interior[TEXTURE_CHANGE] >= min_texture_change * min(area, TEXTURE_DEPTH * np.sqrt(area))
         if area < min_area or interior[PEAK_CHARGE] < min_peak or not has_texture:
             continue
         is_fleck = area < MAX_FLECK_AREA * min_area and interior[RESTLESS_AREA] > MIN_FLECK_RESTLESSNESS * area

@@ -15,7 +15,8 @@ from stages.silhouettes import SilhouetteStage
 
 MIN_AREA_FRACTION = 0.0002
 FUSION_ITERATIONS = 2
-PEAK_MARGIN = 70  # By which an object's highest charge exceeds the threshold of its outline.
+PEAK_RATIO = 1.64  # Of an object's highest charge to the threshold of its outline.
+TEXTURE_RATIO = 0.228  # Of an object's mean charge from gradients, which light does not alter, to that threshold.
 MAX_REQUIRED_PEAK = 240
 
 # What leaves the first frames is still joined to its ghost, so the still parts of silhouettes are judged apart.
@@ -34,7 +35,8 @@ class FusionStage(SilhouetteStage):
     def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
         super().__init__(settings, geometry, MIN_AREA_FRACTION * geometry.source_width * geometry.source_height)
         self._threshold = max(settings.layers.object_threshold, settings.layers.charge_threshold)
-        self._min_peak = min(self._threshold + PEAK_MARGIN, MAX_REQUIRED_PEAK)
+        self._min_peak = min(int(PEAK_RATIO * self._threshold), MAX_REQUIRED_PEAK)
+        self._min_texture_change = int(TEXTURE_RATIO * self._threshold)
         self._fused, self._candidates, self._previous_mask = (np.zeros(geometry.shape, np.uint8) for _ in range(3))
         self._scratch = np.zeros((2, *geometry.shape), np.uint8)
         self._motion_times = np.full([-(-size // CELL_SIZE) for size in geometry.shape], -np.inf)
@@ -46,6 +48,10 @@ class FusionStage(SilhouetteStage):
         interval = 0.0 if self._timestamp is None else frame.timestamp - self._timestamp
         self._timestamp = frame.timestamp
         self._model_age_s = 0.0 if frame.get_records(Scene)["is_changed"][0] else self._model_age_s + interval
+        if planes["charge"].max() < self._min_peak:  # No mean of these charges can be an object's peak.
+            self._previous_mask.fill(0)
+            self._clear_silhouettes(frame)
+            return
         diffuse_charge(planes["charge"], planes["band"], ANY_BAND, FUSION_ITERATIONS, self._scratch[0], fused)
         shape_silhouettes(fused, planes["contrast"], self._threshold, self._scratch, self._run_buffer, candidates)
         self._clear_unobserved(*planes["shift"].tolist())
@@ -54,7 +60,9 @@ class FusionStage(SilhouetteStage):
         sources = fused, planes["texture_change"], planes["motion"], self._previous_mask, planes["contrast"]
         interiors = measure_interiors(runs, len(components), sources)
         contours = self._measure_contours(runs, components, planes)
-        labels = label_by_appearance(components, interiors, contours, self._min_area, self._min_peak)
+        labels = label_by_appearance(
+            components, interiors, contours, self._min_area, self._min_peak, self._min_texture_change
+        )
         reject_unmoved(components, interiors, frame.timestamp, interval, self._motion_times, labels)
         if self._max_area < np.inf:
             labels[components[:, AREA] > self._max_area] = BACKGROUND

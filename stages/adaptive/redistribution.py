@@ -19,6 +19,9 @@ class RedistributionStage(Stage):
 
     def process_frame(self, frame: Frame) -> None:
         layers, planes = self._layers, frame.planes
+        if planes["permanence"].max() <= layers.object_threshold:  # No mean of these charges can be a silhouette.
+            copy_with_floor(planes["permanence"], layers.charge_threshold, planes["charge"])
+            return
         diffuse_charge(
             planes["permanence"],
             planes["band"],

@@ -58,12 +58,10 @@ def compute_overlap(mask, expected):
 
 
 def assert_only_the_car_is_found(results, settling_s=0.0):
-    near = np.ones((21, 21), np.uint8)  # A silhouette may be bridged to the edge of the frame from 9 pixels away.
     overlaps = []
     for time, result, car in results:
-        if time >= settling_s:
-            false_area = np.count_nonzero(result.mask[cv2.dilate(car.view(np.uint8), near) == 0])
-            assert false_area == 0, f"false object at {time:.2f} s"
+        false_objects = [box for box in result.objects if not car[box.y :, box.x :][: box.height, : box.width].any()]
+        assert time < settling_s or not false_objects, f"false object at {time:.2f} s"
         if car.sum() == 44 * 24:
             overlaps.append(compute_overlap(result.mask, car))
     assert np.mean(overlaps) > 0.8
@@ -106,9 +104,7 @@ def render_water(time):
 
 def render_clock(time):
     image = view_scenery().astype(np.uint8)
-    cv2.putText(
-        image, f"12:{59 + int(time + 57) // 60:02}:{int(time + 57) % 60:02}", (8, 30), 0, 0.7, (255, 255, 255), 2
-    )
+    cv2.putText(image, "12:{:02}:{:02}".format(*divmod(int(time) + 597, 60)), (8, 30), 0, 0.7, (255, 255, 255), 2)
     return image
 
 

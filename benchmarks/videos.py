@@ -1,6 +1,7 @@
 """Encodes the H.264 inputs of the whole-job benchmarks from the footage, once, into a cache directory."""
 
 import math
+import os
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -52,6 +53,6 @@ class Video:
 def _encode_once(path: Path, *arguments: object) -> None:
     if not path.exists():
         path.parent.mkdir(exist_ok=True)
-        temporary_path = path.with_suffix(".partial.mp4")
+        temporary_path = path.with_suffix(f".{os.getpid()}.mp4")
         subprocess.run(["ffmpeg", "-nostdin", "-y", "-v", "error", *map(str, arguments), temporary_path], check=True)
         temporary_path.replace(path)

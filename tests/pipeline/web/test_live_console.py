@@ -1,5 +1,6 @@
 """The console under `liac run`, started without a config file."""
 
+import base64
 import shutil
 import signal
 import socket
@@ -28,7 +29,8 @@ def directory(tmp_path_factory):
 def run(directory, baseline_path):
     gate_path = run_ffmpeg(f"-vf trim=3:10,setpts=(PTS-STARTPTS)/2 -r 20 {X264}", directory / "gate.mp4", baseline_path)
     sources = gate_path, shutil.copy(gate_path, directory / f"{MARKUP_NAME}.mp4")
-    options = "--realtime", "--loop", "--line", CENTER_LINE, "--set", "flow.enabled=true"
+    settings = "flow.enabled=true", "events.clips=true", "detector.max_analysis_size=160"
+    options = "--realtime", "--loop", "--line", CENTER_LINE, *(f"--set={setting}" for setting in settings)
     with Run(*sources, *options, "-o", directory / "results") as run:
         run.wait_for_frames(camera="gate")
         yield run
@@ -60,6 +62,24 @@ def test_layer_shows_the_moving_box(run, layer):
         return cv2.absdiff(image[45], image[10]).max() > 50
 
     wait_until(shows_box)
+
+
+def test_large_image_has_the_source_size_and_the_boxes_of_its_frame(run):
+    def find_frame():
+        frame = run.client.get("/api/cameras/gate/frame").json()
+        return frame if any(40 < box["x"] < 240 for box in frame.get("objects", ())) else None
+
+    frame = wait_until(find_frame)
+    image = cv2.imdecode(np.frombuffer(base64.b64decode(frame["image"].partition(",")[2]), np.uint8), 0)
+    [box] = frame["objects"]
+    assert image.shape == (180, 320)
+    assert np.flatnonzero(image[90] > 200).mean() == pytest.approx(box["x"] + box["width"] / 2, abs=3)
+
+
+def test_event_plays_its_clip(browser, run):
+    with open_page(browser, run.url, "events") as page:
+        page.locator(".tile", has_text="clip").first.click()
+        expect(page.locator("dialog video")).to_have_js_property("videoWidth", 320)
 
 
 def test_viewers_that_never_read_do_not_stall_the_pipeline(run):

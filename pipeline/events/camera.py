@@ -39,7 +39,6 @@ class CameraEvents:
     def observe_frame(self, frame: Frame, geometry: FrameGeometry, utc_time: float) -> None:
         utc_offset = utc_time - frame.timestamp
         if frame.planes:
-            self._capture.update_still(frame, geometry)
             if self._keeps_history:
                 self._capture.update_history(frame)
             if self._retake and frame.timestamp >= self._retake[0]:

@@ -1,11 +1,10 @@
-"""Keeps recent frames of a camera, and has a worker thread save thumbnails, snapshots and the still from them."""
+"""Keeps recent frames of a camera, and has a worker thread save thumbnails and snapshots from them."""
 
 from collections import deque
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from pipeline.events.paths import STILL_NAME
 from pipeline.events.worker import Worker
 from stages.counting.records import Crossing
 from stages.counting.settings import Line, Zone
@@ -16,7 +15,6 @@ lazy from pipeline.media.layers import render_layer
 # Crossings and zone entries are reported a few seconds after their frame, when its ring slot has been reused.
 HISTORY_PERIOD_S = 0.2
 HISTORY_LENGTH = 50
-STILL_PERIOD_S = 60.0
 IMAGE_PLANE_NAMES = ("luma", "chroma_u", "chroma_v")
 
 
@@ -55,25 +53,12 @@ class ImageCapture:
     def __init__(self, directory: Path, worker: Worker, is_live: bool) -> None:
         self._directory, self._worker, self._is_live = directory, worker, is_live
         self._history: deque[Frame] = deque(maxlen=HISTORY_LENGTH)
-        self._next_history_timestamp = self._next_still_timestamp = 0.0
-        self._still_period_s = 1.0  # It doubles, so that a dark first frame is soon replaced.
-        self._still_contrast = -1.0
+        self._next_history_timestamp = 0.0
 
     def update_history(self, frame: Frame) -> None:
         if frame.timestamp >= self._next_history_timestamp and len(frame.records.get("DetectedObject", ())):
             self._history.append(_copy_frame(frame))
             self._next_history_timestamp = frame.timestamp + 0.95 * HISTORY_PERIOD_S  # Tolerates timestamp jitter.
-
-    def update_still(self, frame: Frame, geometry: FrameGeometry) -> None:
-        """Save the image that stands for the camera while it is not running: recent if live, else the clearest."""
-        if frame.timestamp < self._next_still_timestamp:
-            return
-        self._next_still_timestamp = frame.timestamp + self._still_period_s
-        self._still_period_s = min(2 * self._still_period_s, STILL_PERIOD_S)
-        contrast = float(frame.planes["luma"][::8, ::8].std())
-        if self._is_live or contrast > 1.1 * self._still_contrast:
-            self._still_contrast = contrast
-            self._save_image(STILL_NAME, partial(render_layer, "image", _copy_frame(frame), geometry))
 
     def save_thumbnail(self, name: str, geometry: FrameGeometry, crossing: Crossing, line: Line) -> None:
         if frame := self._find_frame(crossing.timestamp):

@@ -67,7 +67,7 @@ class CameraEvents:
         snapshot = clip = None
         if settings.snapshots:
             name = get_snapshot_name(utc_time, cause.frame_index, kind, zone_index)
-            timestamp = cause.timestamp if kind == "zone_entry" else frame.timestamp
+            timestamp = cause.timestamp if zone else frame.timestamp
             snapshot = name if self._capture.save_snapshot(name, frame, geometry, timestamp, zone) else None
             if kind == "motion":
                 self._retake = frame.timestamp + SNAPSHOT_RETAKE_DELAY_S, name

@@ -8,6 +8,7 @@ from pipeline.events.settings import EventSettings
 from stages.counting.records import ZoneEntry, ZoneVisit
 from stages.frame import Frame
 from stages.records import unpack_records
+lazy from stages.tracking.output import LOOKAHEAD_S
 
 MAX_MOTION_GAP_S = 0.5  # A longer pause restarts the wait for `min_motion_s`.
 
@@ -85,7 +86,7 @@ class EventDetector:
 
     def _observe_cause(self, key: EventKey, cause: Cause, timestamp: float, transitions: list[Transition]) -> None:
         if event := self._active.get(key):
-            event.last_timestamp = max(event.last_timestamp, timestamp)
+            event.last_timestamp = max(event.cause.timestamp, timestamp)
         else:
             self._active[key] = _ActiveEvent(cause, timestamp)
             transitions.append(Transition(key, cause, None))
@@ -106,15 +107,31 @@ class EventDetector:
         for entry in unpack_records(ZoneEntry, frame.get_records(ZoneEntry)):
             cause = Cause(entry.timestamp, entry.frame_index, entry.track_id)
             self._visits.setdefault(entry.zone_index, {})[entry.track_id] = cause
-        # Exits are applied last, so that a visit whose entry and exit arrive together still starts an event.
-        for zone_index, visits in self._visits.items():
-            first = next(iter(visits.values()))
-            self._observe_cause(("zone_entry", zone_index), first, frame.timestamp, transitions)
-            if frame.timestamp - first.timestamp >= self._settings.dwell_s:
-                cause = Cause(frame.timestamp, frame.index, first.track_id)
-                self._observe_cause(("zone_dwell", zone_index), cause, frame.timestamp, transitions)
         for visit in unpack_records(ZoneVisit, frame.get_records(ZoneVisit)):
             visits = self._visits.get(visit.zone_index, {})
-            visits.pop(visit.track_id, None)
+            if cause := visits.pop(visit.track_id, None):
+                end_timestamp = visit.timestamp + visit.dwell_s
+                self._observe_visit(visit.zone_index, cause, visit.dwell_s, end_timestamp, frame, transitions)
             if not visits:
                 self._visits.pop(visit.zone_index, None)
+        for zone_index, visits in self._visits.items():
+            first = next(iter(visits.values()))
+            # Exits are reported LOOKAHEAD_S late, so the track is known to be inside only until then.
+            dwell_s = frame.timestamp - LOOKAHEAD_S - first.timestamp
+            self._observe_visit(zone_index, first, dwell_s, frame.timestamp, frame, transitions)
+
+    def _observe_visit(
+        self,
+        zone_index: int,
+        entry: Cause,
+        dwell_s: float,
+        timestamp: float,
+        frame: Frame,
+        transitions: list[Transition],
+    ) -> None:
+        self._observe_cause(("zone_entry", zone_index), entry, timestamp, transitions)
+        if dwell_s >= (min_dwell_s := self._settings.dwell_s):
+            fraction = min_dwell_s and min_dwell_s / (frame.timestamp - entry.timestamp)
+            frame_index = entry.frame_index + round(fraction * (frame.index - entry.frame_index))
+            cause = Cause(entry.timestamp + min_dwell_s, frame_index, entry.track_id)
+            self._observe_cause(("zone_dwell", zone_index), cause, timestamp, transitions)

@@ -20,7 +20,12 @@ class Broker:
     def __init__(self, directory, *config_lines):
         self.port = find_free_port()
         self._config_path = directory / "mosquitto.conf"
-        lines = [f"listener {self.port} 127.0.0.1", "user root", *(config_lines or ["allow_anonymous true"])]
+        lines = [
+            f"listener {self.port} 127.0.0.1",
+            "user root",
+            "log_type error",
+            *(config_lines or ["allow_anonymous true"]),
+        ]
         self._config_path.write_text("\n".join(lines) + "\n")
 
     def __enter__(self):

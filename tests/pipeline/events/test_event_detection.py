@@ -5,6 +5,7 @@ from pipeline.events.settings import EventSettings
 from stages.counting.records import ZoneEntry, ZoneVisit
 from stages.frame import Frame
 from stages.records import DetectedObject, Scene, Track, pack_records
+from stages.tracking.output import LOOKAHEAD_S
 
 MOVING = Track(7, 0, 0, 10, 10, 5, 0, False)
 STATIONARY = MOVING._replace(is_stationary=True)
@@ -59,15 +60,16 @@ def test_scene_change_event():
 
 
 @pytest.mark.parametrize(
-    ("exit_time", "expected"),
+    ("dwell_s", "expected"),
     [
-        (2, [("zone_entry", 1.5, 2, 7.1)]),
-        (4, [("zone_entry", 1.5, 4, 9.1)]),
-        (8, [("zone_entry", 1.5, 8, 13.1), ("zone_dwell", 5.5, 8, 13.1)]),
+        pytest.param(0, [("zone_entry", 1, 1, 6.1)], id="entry and exit in one frame"),
+        pytest.param(3.5, [("zone_entry", 1, 4.5, 9.6)], id="the late report of the exit is not dwelling"),
+        pytest.param(7, [("zone_entry", 1, 8, 13.1), ("zone_dwell", 5, 8, 13.1)], id="dwelling"),
     ],
 )
-def test_zone_events_are_timed_from_the_entry(exit_time, expected):
+def test_zone_events_have_the_times_of_the_visit(dwell_s, expected):
     def get_records(time):
-        return [ZoneEntry(7, 15, 1.5, 0, 0)] * (time == 2) + [ZoneVisit(7, 15, 1.5, 0, 0, 0)] * (time == exit_time)
+        entries = [ZoneEntry(7, 10, 1, 0, 0)] * (time == 1 + LOOKAHEAD_S)
+        return entries + [ZoneVisit(7, 10, 1, 0, dwell_s, 0)] * (time == 1 + dwell_s + LOOKAHEAD_S)
 
     assert detect_events(get_records, dwell_s=4) == expected

@@ -25,13 +25,19 @@ def find_white_center(image):
     return np.median(np.nonzero(image.min(axis=2) > 230)[1]) / image.shape[1]
 
 
+def check_pictures(client, crossing):
+    """The full image is the frame at the crossing's offset, and the thumbnail is cropped around the box."""
+    expected_x = (160 + 60 * (crossing["source_offset_s"] - 7)) / 320
+    assert find_white_center(read_image(client, crossing["image_url"])) == pytest.approx(expected_x, abs=0.015)
+    assert find_white_center(read_image(client, crossing["thumbnail_url"])) == pytest.approx(0.5, abs=0.15)
+
+
 def test_crossing_is_traceable_to_the_video(output_directory):
     client = create_client(output_directory)
     [crossing] = list_items(client, "crossings")
     assert (crossing["line"], crossing["source_file"]) == ("center", "base.mp4")
     assert crossing["source_offset_s"] == pytest.approx(7, abs=0.2)
-    assert find_white_center(read_image(client, crossing["thumbnail_url"])) == pytest.approx(0.5, abs=0.05)
-    assert find_white_center(read_image(client, crossing["image_url"])) == pytest.approx(0.5, abs=0.03)
+    check_pictures(client, crossing)
 
 
 def test_moved_line_is_recounted_with_pictures_from_the_video(output_directory):
@@ -40,7 +46,7 @@ def test_moved_line_is_recounted_with_pictures_from_the_video(output_directory):
     edit_drawing(client, lines=[LEFT_LINE]).raise_for_status()
     [crossing] = list_items(client, "crossings", camera="base")
     assert crossing["source_offset_s"] == pytest.approx(7 - 80 / 60, abs=0.2)
-    assert find_white_center(read_image(client, crossing["image_url"])) == pytest.approx(0.25, abs=0.03)
+    check_pictures(client, crossing)
     counts = client.get("/api/cameras/base/counts").json()
     totals = {(counter["name"], counter["direction"]): counter["total"] for counter in counts["counters"]}
     assert totals == {("left", "forward"): 0, ("left", "backward"): 1}

@@ -1,11 +1,12 @@
 import asyncio
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from pipeline.runtime.workspace import create_runtime_directory
 from pipeline.web.bridge import AGGREGATOR_SOCKET_NAME, BridgeRequest, BridgeServer, PackedFrame, send_request
 from stages.frame import Frame, FrameGeometry
 from stages.records import TrackEnd, pack_records
@@ -22,8 +23,8 @@ class CountedPlanes(dict):
 
 @pytest.fixture
 def runtime_directory():
-    with create_runtime_directory() as directory:
-        yield directory
+    with tempfile.TemporaryDirectory() as directory:  # `tmp_path` can exceed the length limit of a socket path.
+        yield Path(directory)
 
 
 def request_frame(runtime_directory, **fields):

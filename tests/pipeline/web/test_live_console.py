@@ -1,6 +1,7 @@
 """The console under `liac run`, started without a config file."""
 
 import base64
+import re
 import shutil
 import signal
 import socket
@@ -102,7 +103,7 @@ def test_saved_line_applies_live_and_a_broken_config_is_shown(browser, run, dire
         page.get_by_label("Name").last.fill("<b>left</b>")
         save_drawing(page)
         page.get_by_role("link", name="View").click()
-        expect(page.get_by_role("row", name="<b>left</b>").get_by_role("link")).to_be_visible()
+        expect(page.get_by_role("row", name=re.compile(r"^<b>left</b> \d")).get_by_role("link")).to_be_visible()
         assert run.get_metric("liac_crossings_total", line="<b>left</b>") >= 1
         line_names = [[line.name for line in camera.counting.lines] for camera in load_config(path).cameras]
         assert line_names == [["center", "<b>left</b>"], ["center"]]

@@ -22,7 +22,8 @@ def read_image(client, url):
 
 def find_white_center(image):
     """Return the x of the baseline's white box, as a fraction of the image."""
-    return np.median(np.nonzero(image.min(axis=2) > 230)[1]) / image.shape[1]
+    columns = np.nonzero(image[..., 1] > 225)[1]  # Includes the pixels under the green box that is drawn over it.
+    return (columns.min() + columns.max()) / 2 / image.shape[1]
 
 
 def check_pictures(client, crossing):

@@ -1,7 +1,6 @@
 """The console under `liac run`, started without a config file."""
 
 import base64
-import re
 import shutil
 import signal
 import socket
@@ -103,7 +102,8 @@ def test_saved_line_applies_live_and_a_broken_config_is_shown(browser, run, dire
         page.get_by_label("Name").last.fill("<b>left</b>")
         save_drawing(page)
         page.get_by_role("link", name="View").click()
-        expect(page.get_by_role("row", name=re.compile(r"^<b>left</b> \d")).get_by_role("link")).to_be_visible()
+        row = page.get_by_role("row").filter(has=page.get_by_role("cell", name="<b>left</b>", exact=True))
+        expect(row.get_by_role("link")).to_be_visible()
         assert run.get_metric("liac_crossings_total", line="<b>left</b>") >= 1
         line_names = [[line.name for line in camera.counting.lines] for camera in load_config(path).cameras]
         assert line_names == [["center", "<b>left</b>"], ["center"]]

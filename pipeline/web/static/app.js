@@ -76,9 +76,10 @@ function showAlerts(...messages) {
   );
 }
 
-/** Reloads the camera list. The page is rendered again only if the cameras or their sizes have changed. */
+/** Reloads the camera list. The page is rendered again only if the cameras on it, or their sizes, have changed. */
 async function refreshCameras() {
-  const getLayout = () => JSON.stringify(site.cameras.map(({ name, width, height }) => [name, width, height]));
+  const isShown = ({ name }) => !current.camera || name === current.camera.name;
+  const getLayout = () => String(site.cameras.filter(isShown).map(({ name, width, height }) => [name, width, height]));
   const oldLayout = getLayout();
   await site.loadCameras();
   cameraLoadTime = performance.now();

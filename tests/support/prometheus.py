@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import suppress
 
-import httpx
+import httpx2
 import yaml
 
 from tests.support.recordings import find_program
@@ -24,7 +24,7 @@ class Prometheus:
         config_path.write_text(yaml.safe_dump(config))
         options = [f"--config.file={config_path}", f"--storage.tsdb.path={directory / 'tsdb'}", "--log.level=error"]
         self._process = subprocess.Popen([find_program("prometheus"), *options, f"--web.listen-address={address}"])
-        self.client = httpx.Client(base_url=f"http://{address}", timeout=30, trust_env=False)
+        self.client = httpx2.Client(base_url=f"http://{address}", timeout=30, trust_env=False)
 
     def __enter__(self):
         return self
@@ -36,7 +36,7 @@ class Prometheus:
 
     def _is_ready(self):
         assert self._process.poll() is None, f"prometheus exited with code {self._process.returncode}"
-        with suppress(httpx.TransportError):
+        with suppress(httpx2.TransportError):
             return self.client.get("/-/ready").is_success
 
     def query(self, expression):

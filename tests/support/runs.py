@@ -12,7 +12,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 PROJECT_DIRECTORY = Path(__file__).parents[2]
@@ -84,7 +84,7 @@ class Run:
     ):
         self.port = port or find_free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.client = httpx.Client(base_url=self.url, timeout=30, trust_env=False, verify=False)
+        self.client = httpx2.Client(base_url=self.url, timeout=30, trust_env=False, verify=False)
         self._output_file = tempfile.TemporaryFile("a")  # noqa: SIM115
         self.process = subprocess.Popen(
             [*prefix, *create_command([command, "--listen", f"{host}:{self.port}", *arguments], setup)],
@@ -112,7 +112,7 @@ class Run:
 
         def request_path():
             assert self.process.poll() is None, f"exited with code {self.process.returncode}"
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 response = self.client.get(path)
                 return response if response.status_code != 503 else None
 

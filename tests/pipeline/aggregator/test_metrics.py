@@ -1,11 +1,12 @@
 import re
 import subprocess
+from collections import defaultdict
 
 import pytest
 
 from pipeline.aggregator.metrics import HELP_TEXTS
-from tests.support.faults import CHAIN_NAMES, write_traffic
-from tests.support.recordings import find_program
+from tests.support.faults import CHAIN_NAMES
+from tests.support.recordings import find_program, write_baseline
 from tests.support.runs import PROJECT_DIRECTORY, Run, wait_until
 
 CAMERA_NAME = 'gate "1" \\ é'
@@ -27,11 +28,18 @@ calibration = {{ lines = ["in", "out"], distance_m = 6 }}
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     directory = tmp_path_factory.mktemp("metrics")
-    write_traffic(directory / "gate.mp4")
+    write_baseline(directory / "gate.mp4")
     (directory / "liac.toml").write_text(CONFIG)
     with Run("--config", directory / "liac.toml", "-o", directory, "--realtime", "--loop") as run:
         run.initial_samples = run.get_samples()
-        wait_until(lambda: run.get_metric("liac_movements_total", movement="EBT"))
+        run.history = defaultdict(list)  # Each metric's values while the box passed.
+
+        def record_samples():
+            for sample in run.get_samples():
+                run.history[sample.name].append(sample.value)
+            return run.get_metric("liac_movements_total", movement="EBT")
+
+        wait_until(record_samples, interval_s=0.2)
         yield run
 
 
@@ -51,10 +59,10 @@ def test_metrics_follow_the_scene(run):
     assert run.get_metric("liac_camera_up") == 1 and run.get_metric("liac_latency_seconds_sum") > 0
     for name in (*CHAIN_NAMES, "flow"):
         assert run.get_metric("liac_stage_duration_seconds_sum", stage=name) > 0
-    wait_until(lambda: 24 < run.get_metric("liac_frames_per_second") < 26)
-    wait_until(lambda: 200 < run.get_metric("liac_flow_mean_speed_pixels_per_second") < 280)
-    for name in ("liac_active_objects", "liac_zone_occupancy", "liac_flow_motion_classes"):
-        wait_until(lambda name=name: run.get_metric(name) == 1)
+    assert pytest.approx(10, abs=0.5) in run.history["liac_frames_per_second"]
+    assert pytest.approx(60, abs=10) in run.history["liac_flow_mean_speed_pixels_per_second"]
+    for name in ("active_objects", "active_tracks", "zone_occupancy", "flow_objects", "flow_motion_classes"):
+        assert {0, 1} <= set(run.history[f"liac_{name}"]), name
 
 
 def test_promtool_accepts_the_metrics(run):

@@ -14,7 +14,7 @@ from pipeline.transport.wakeup import Wakeup
 from stages.chain import create_stage
 from stages.frame import Array, Frame, FrameGeometry, Stage
 from stages.records import Track, TrackPoint
-lazy from pipeline.runtime.output_stage import OutputStage
+lazy from pipeline.runtime.output_stage import create_output_stage
 
 # The stage, its last timestamp, and by frame index the planes whose feedback is still to be applied.
 type StageState = tuple[Stage, float, dict[int, dict[str, Array]]]
@@ -41,7 +41,7 @@ class StageRunner:
     def _create_stage(self, geometry: FrameGeometry) -> Stage:
         plan = self._plan
         if self._name == "output":
-            return OutputStage(plan, geometry)
+            return create_output_stage(plan, geometry)
         if plan.is_restored:
             return self._restore_checkpoint()
         stage = create_stage(self._name, plan.session.camera.get_chain_settings(plan.first_track_id), geometry)

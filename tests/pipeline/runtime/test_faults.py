@@ -1,5 +1,6 @@
 """A live run survives the failure of any of its processes, and of its storage."""
 
+import resource
 import signal
 from itertools import pairwise
 
@@ -100,3 +101,19 @@ def test_counting_continues_while_the_disk_is_full(recording_arguments, tmp_path
     assert len(timestamps) >= crossing_count + 6
     assert timestamps == pytest.approx([1 + 2 * index for index in range(len(timestamps))], abs=0.2)
     assert query_store(tmp_path, "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_live_video_resumes_after_a_write_error_and_rotates(live_arguments, tmp_path):
+    setup = "import pipeline.runtime.output_stage as stage; stage.RETRY_INTERVAL_S = stage.LIVE_FILE_DURATION_S = 0.4"
+    with Run(*live_arguments, "--save-video", setup=setup) as run:
+        run.wait_for_frames(5)
+        process_id = find_process(run, "output")
+        limits = resource.prlimit(process_id, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        wait_until(lambda: run.get_metric("liac_storage_errors_total") >= 3)
+        earlier_paths = set(tmp_path.glob("gate/annotated*.mp4"))
+        resource.prlimit(process_id, resource.RLIMIT_FSIZE, limits)
+        run.wait_for_frames(40)
+        assert run.get_metric("liac_stage_restarts_total") == 0 and run.stop() == 0
+        assert run.read_output().count("cannot write to") == 1
+    later_paths = set(tmp_path.glob("gate/annotated*.mp4")) - earlier_paths
+    assert len(later_paths) >= 2 and all(cv2.VideoCapture(path).read()[0] for path in later_paths)

@@ -21,7 +21,7 @@ from pipeline.runtime.processes import ChildProcess, kill_processes
 from stages.chain import LAYER_NAMES, ChainSettings, create_stage, get_plane_specs, get_stage_names, warm_up
 from stages.flow.settings import FlowSettings
 from stages.frame import Frame, FrameGeometry
-from stages.records import DetectedObject, pack_records
+from stages.records import DetectedObject, Scene, get_record_dtype, pack_records
 from stages.tracking.settings import TrackingSettings
 lazy from stages.counting.stage import warm_up_counting
 
@@ -80,15 +80,17 @@ def _load_from_cache(cameras: Sequence[CameraConfig]) -> bool:
 
 def _process_sample(stage_name: str, settings: ChainSettings) -> None:
     planes = {name: np.zeros(*spec) for name, spec in get_plane_specs(settings, SAMPLE_GEOMETRY).items()}
-    planes["object_labels"][16:48, 16:48], planes["mask"][16:48, 16:48] = 1, 255
+    for name, value in {"charge": 255, "mask": 255, "object_labels": 1}.items():
+        planes[name][16:48, 16:48] = value
     stage = create_stage(stage_name, settings, SAMPLE_GEOMETRY)
     for index in range(2):
         frame = Frame(index, index / 10, planes)
         frame.set_records(DetectedObject, pack_records(DetectedObject, [SAMPLE_OBJECT]))
+        frame.set_records(Scene, np.zeros(1, get_record_dtype(Scene)))
         stage.process_frame(frame)
 
 
-def _compile_later_stages(cameras: Sequence[CameraConfig]) -> None:
+def compile_later_stages(cameras: Sequence[CameraConfig]) -> None:
     """Fill the cache with the kernels of the stages from fusion on, which take about half of the time."""
     for settings in _list_settings(cameras):
         for name in get_stage_names(settings)[LAYER_NAMES.index("fusion") :]:
@@ -102,7 +104,7 @@ def _compile_on_two_cores(
 ) -> None:
     """Compile the first layers here, while a child compiles the later stages."""
     with ExitStack() as cleanup:
-        child = ChildProcess("liac compiler", partial(_compile_later_stages, cameras), notices)
+        child = ChildProcess("liac compiler", partial(compile_later_stages, cameras), notices)
         cleanup.callback(kill_processes, [child])
         disabled: dict[str, Any] = {"flow": FlowSettings(enabled=False), "tracking": TrackingSettings(enabled=False)}
         _warm_up_cameras([replace(camera, **disabled) for camera in cameras], on_progress)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.faults import CHAIN_NAMES, query_store
-from tests.support.runs import TIMEOUT_S, Run, list_processes, run_recording, wait_until
+from tests.support.runs import TIMEOUT_S, Run, list_processes, run_liac, run_recording, wait_until
 
 COMPILE_MESSAGE = "Compiling the kernels"
 FEWEST_KERNELS = "--set", "detector.model=published", "--set", "tracking.enabled=false"
@@ -95,3 +95,15 @@ def test_systemd_notifications(live_arguments):
             run.process.send_signal(signal.SIGTERM)
             receive_until("STOPPING=1")
             assert run.process.wait(TIMEOUT_S) == 0
+
+
+def test_second_compiler_reaches_the_later_stages():
+    script = """
+        from pipeline.config.loader import load_config
+        from pipeline.runtime.compilation import compile_later_stages
+        compile_later_stages(load_config(None, sources=["gate.mp4"], overrides=["flow.enabled=true"]).cameras)
+        from stages.adaptive.classification import label_by_appearance
+        from stages.tracking.motion import predict_tracks
+        assert label_by_appearance.signatures and predict_tracks.signatures
+    """
+    run_liac("--help", setup=script)

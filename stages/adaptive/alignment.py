@@ -12,6 +12,7 @@ MAX_DIFFERENCE = 32  # Differences are truncated, so that objects weigh no more 
 MIN_GAIN, MAX_GAIN = 0.5, 2.0
 GAIN_STEPS = 512  # Histogram bins per unit of gain.
 MIN_VOTE_MARGIN = 14  # Tiles by which those that favor a new shift must outnumber those that oppose it.
+MIN_VOTE_SPAN = 7  # Tiles that they must span, across or down.
 REFERENCE_HISTORY_S = 6.0
 CHANGE_HISTORY_S = 0.5
 
@@ -64,11 +65,21 @@ def compute_tile_costs(plane: Array, rows: Array, x: int, y: int, expected: Arra
 
 
 @kernel
-def search_shift(luma: Array, rows: Array, margin: int, expected: Array, shift: Array, costs: Array) -> None:
-    """Move `shift` downhill on the tile costs, if the tiles vote for it, and write the `costs` at the result.
+def is_camera_motion(costs: Array, new_costs: Array) -> bool:
+    """Return whether tiles across the frame favor a new shift. Those of a large object on plain ground do not suffice."""
+    votes, left, right, top, bottom = 0, TILE_COUNT, 0, TILE_COUNT, 0
+    for tile in range(costs.size):
+        row, column = tile // TILE_COUNT, tile % TILE_COUNT
+        if new_costs[tile] < 0.95 * costs[tile]:
+            votes += 1
+            left, right, top, bottom = min(left, column), max(right, column + 1), min(top, row), max(bottom, row + 1)
+        votes -= 0.95 * new_costs[tile] > costs[tile]
+    return votes >= MIN_VOTE_MARGIN and max(right - left, bottom - top) >= MIN_VOTE_SPAN
 
-    The vote keeps a large object in a featureless scene from passing as camera motion.
-    """
+
+@kernel
+def search_shift(luma: Array, rows: Array, margin: int, expected: Array, shift: Array, costs: Array) -> None:
+    """Move `shift` downhill on the tile costs, if the tiles vote for it, and write the `costs` at the result."""
     best_x, best_y = shift[0], shift[1]
     best_total = compute_tile_costs(luma, rows, margin + best_x, best_y, expected, costs)
     new_costs = np.empty(costs.size)
@@ -89,10 +100,7 @@ def search_shift(luma: Array, rows: Array, margin: int, expected: Array, shift: 
             break
     if has_moved:
         compute_tile_costs(luma, rows, margin + best_x, best_y, expected, new_costs)
-        votes = 0
-        for tile in range(costs.size):
-            votes += np.int64(new_costs[tile] < 0.95 * costs[tile]) - np.int64(0.95 * new_costs[tile] > costs[tile])
-        if votes >= MIN_VOTE_MARGIN:
+        if is_camera_motion(costs, new_costs):
             shift[0], shift[1] = best_x, best_y
             for tile in range(costs.size):
                 costs[tile] = new_costs[tile]

@@ -129,7 +129,7 @@ def update_strips(
 
 def plan_pass(pass_index: int, age_s: float) -> Schedule:
     """Return the first slot, the slot step, and the slots per BACKGROUND, FOREGROUND, RESTLESS and GHOST pixel."""
-    slot_step, count, ghost_count = 1, 1, GHOST_SLOT_COUNT
+    slot_step, count, ghost_count = SAMPLE_COUNT // GHOST_SLOT_COUNT, 1, GHOST_SLOT_COUNT
     if pass_index < SAMPLE_COUNT:  # Until every slot has its own sample, the samples so far share the slots evenly.
         slot_step = 1 << pass_index.bit_length()
         count = ghost_count = SAMPLE_COUNT // slot_step

@@ -68,7 +68,7 @@ class Counts(BaseModel):
 
 
 def _create_report(results: Results, camera: StoredCamera, query: CountsQuery) -> CameraReport:
-    interval_s, (start, end) = parse_interval(query.interval), query.get_utc_times(camera)
+    interval_s, (start, end) = parse_interval(query.interval), query.get_utc_times(camera.timezone)
     if query.last_s and (span := results.read_time_span(camera)):
         start = max(start, math.ceil((min(span[1], end) - query.last_s) / interval_s) * interval_s)
     report_query = ReportQuery(interval_s, start, end)

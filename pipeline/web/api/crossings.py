@@ -65,7 +65,7 @@ def list_crossings(query: Annotated[CrossingQuery, Query()], results: ResultsDep
             "? IN (size_class, iif(size_class != 'pedestrian', 'vehicle', ''))": query.size_class,
             MOVEMENT_CONDITION: query.movement,
         }
-        rows = read_rows(results.connection, "crossings", query, camera, conditions)
+        rows = read_rows(results.connection, "crossings", query, results.get_timezone(query.camera), conditions)
     cameras = {row["camera"]: results.cameras[row["camera"]] for row in rows}
     counting = {name: results.get_counting_settings(camera) for name, camera in cameras.items()}
     return create_page(

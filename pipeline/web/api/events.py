@@ -57,6 +57,6 @@ def _describe_event(results: Results, event: Event) -> EventItem:
 @router.get("/events")
 def list_events(query: Annotated[EventQuery, Query()], results: ResultsDependency) -> Page[EventItem]:
     """Return events by their start time, newest first."""
-    camera = None if query.camera is None else results.get_camera(query.camera)
-    rows = read_rows(results.connection, "events", query, camera, {"kind = ?": query.kind, "zone = ?": query.zone})
+    conditions = {"kind = ?": query.kind, "zone = ?": query.zone}
+    rows = read_rows(results.connection, "events", query, results.get_timezone(query.camera), conditions)
     return create_page(rows, query, lambda row: _describe_event(results, Event(*map(row.__getitem__, Event._fields))))

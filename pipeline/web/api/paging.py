@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
 
-from pipeline.store.cameras import StoredCamera
 from pipeline.store.rows import Row
 
 MAX_PAGE_SIZE = 1000
@@ -18,8 +17,8 @@ class TimeRange(BaseModel):
     start: datetime | None = Field(None, description="Inclusive. Without an offset, in the camera's time zone.")
     end: datetime | None = Field(None, description="Exclusive.")
 
-    def get_utc_times(self, camera: StoredCamera | None) -> tuple[float, float]:
-        zone = ZoneInfo(camera.timezone if camera else "UTC")
+    def get_utc_times(self, timezone: str) -> tuple[float, float]:
+        zone = ZoneInfo(timezone)
 
         def get_utc_time(time: datetime | None, default: float) -> float:
             return default if time is None else time.replace(tzinfo=time.tzinfo or zone).timestamp()
@@ -34,9 +33,9 @@ class PageQuery(TimeRange):
         None, pattern=r"^-?[0-9]{1,12}\.[0-9]{1,30}_[0-9]{1,18}$", description="`next_cursor` of a page."
     )
 
-    def get_upper_key(self, camera: StoredCamera | None) -> tuple[float, int]:
+    def get_upper_key(self, timezone: str) -> tuple[float, int]:
         """Return the UTC time and row ID below which the page lies."""
-        end_key = self.get_utc_times(camera)[1], -1
+        end_key = self.get_utc_times(timezone)[1], -1
         if self.cursor is None:
             return end_key
         utc_time, row_id = self.cursor.split("_")
@@ -52,16 +51,16 @@ def read_rows(
     connection: sqlite3.Connection,
     table_name: str,
     query: PageQuery,
-    camera: StoredCamera | None,
+    timezone: str,
     conditions: dict[str, str | None],
 ) -> list[Row]:
     """Return the rows of a page and one more. `conditions` maps SQL to its parameter, or to None to omit it."""
     values = {sql: value for sql, value in {"camera = ?": query.camera, **conditions}.items() if value is not None}
-    upper_time, upper_row_id = query.get_upper_key(camera)
+    upper_time, upper_row_id = query.get_upper_key(timezone)
     rows = connection.execute(
         f"SELECT rowid, * FROM {table_name} WHERE {''.join(f'{sql} AND ' for sql in values)}"
         " utc_time BETWEEN ? AND ? AND (utc_time < ? OR rowid < ?) ORDER BY utc_time DESC, rowid DESC LIMIT ?",
-        (*values.values(), query.get_utc_times(camera)[0], upper_time, upper_time, upper_row_id, query.limit + 1),
+        (*values.values(), query.get_utc_times(timezone)[0], upper_time, upper_time, upper_row_id, query.limit + 1),
     )
     return list(map(dict, rows))
 

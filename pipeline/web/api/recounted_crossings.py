@@ -58,9 +58,12 @@ def recount_rows(
     rows: list[dict[str, Any]] = []
     if not settings.lines or not (span := results.read_time_span(camera)):
         return rows
-    timeline, (upper_time, upper_row_id) = Timeline(results.connection, camera.name), query.get_upper_key(camera)
+    timeline, (upper_time, upper_row_id) = (
+        Timeline(results.connection, camera.name),
+        query.get_upper_key(camera.timezone),
+    )
     # The margins of 1 s keep a crossing that lies exactly on a limit.
-    first_time, end = max(query.get_utc_times(camera)[0], span[0] - 1), min(upper_time, span[1]) + 1
+    first_time, end = max(query.get_utc_times(camera.timezone)[0], span[0] - 1), min(upper_time, span[1]) + 1
     window_s = FIRST_WINDOW_S
     while end > first_time and len(rows) <= query.limit:
         start = max(end - window_s, first_time)

@@ -32,6 +32,12 @@ class Results:
             raise HTTPException(404, f"there is no camera {name!r}")
         return self.cameras[name]
 
+    def get_timezone(self, camera_name: str | None) -> str:
+        """Return the time zone of a camera, or that of the first camera if `camera_name` is None."""
+        if camera_name is None:
+            return next((camera.timezone for camera in self.cameras.values()), "UTC")
+        return self.get_camera(camera_name).timezone
+
     def get_media_path(self, camera: StoredCamera, media_name: str) -> Path:
         return get_camera_directory(self.context.output_directory, camera.name) / media_name
 

@@ -56,7 +56,7 @@ def test_moved_line_is_recounted_with_pictures_from_the_video(output_directory):
 
 def test_config_sets_the_time_zone_of_times_and_ranges(output_directory):
     (output_directory / "config.toml").write_text("timezone = 'Asia/Kolkata'")
-    [crossing] = list_items(create_client(output_directory), "crossings", camera="base", start="2026-06-02T13:30")
+    [crossing] = list_items(create_client(output_directory), "crossings", start="2026-06-02T13:30")
     assert crossing["time"].startswith("2026-06-02T13:30:0")
     assert crossing["time"].endswith("+05:30")
 

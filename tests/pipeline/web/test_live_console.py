@@ -78,6 +78,8 @@ def test_large_image_has_the_source_size_and_the_boxes_of_its_frame(run):
 
 def test_event_plays_its_clip(browser, run):
     with open_page(browser, run.url, "events") as page:
+        page.get_by_label("Camera").select_option("gate")
+        expect(page.locator(".tile", has_text=MARKUP_NAME)).to_have_count(0)
         page.locator(".tile", has_text="clip").first.click()
         expect(page.locator("dialog video")).to_have_js_property("videoWidth", 320)
 

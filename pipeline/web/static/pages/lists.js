@@ -4,6 +4,7 @@ import { Filters } from "../components/filters.js";
 import { createTileList } from "../components/tiles.js";
 import { createElement } from "../lib/dom.js";
 import { capitalizeText } from "../lib/format.js";
+import { site } from "../lib/site.js";
 
 const SIZE_CLASSES = ["vehicle", "small", "medium", "large", "pedestrian", "unclassified"];
 const EVENT_KINDS = ["motion", "zone_entry", "zone_dwell", "scene_change"];
@@ -13,9 +14,9 @@ function createOptions(values, formatValue = (value) => value) {
 }
 
 function renderList({ camera, signal }, resource, filters, selects) {
-  const parameters = { ...filters.values, camera: camera?.name };
+  const parameters = { ...filters.values, camera: camera?.name ?? filters.values.camera };
   return [
-    createElement("div.row", {}, selects, camera && filters.createRangeInputs()),
+    createElement("div.row", {}, selects, filters.createRangeInputs()),
     createTileList(resource, parameters, { signal, emptyText: `No ${resource} match.` }),
   ];
 }
@@ -35,6 +36,7 @@ export function renderEvents(page) {
   const filters = new Filters(page, "events");
   const zoneNames = page.camera?.drawing.zones.map(({ name }) => name) ?? [];
   return renderList(page, "events", filters, [
+    !page.camera && filters.createSelect("Camera", "camera", createOptions(site.cameras.map(({ name }) => name))),
     filters.createSelect("Kind", "kind", createOptions(EVENT_KINDS, capitalizeText)),
     zoneNames.length > 0 && filters.createSelect("Zone", "zone", createOptions(zoneNames)),
   ]);

@@ -116,7 +116,7 @@ def measure_viewers(run: Run, viewer_count: int, duration_s: float) -> None:
     rates = [count / duration_s for (path, _), count in zip(polls, counts, strict=True) if path.endswith("frame")]
     print(
         f"  {viewer_count} viewers: web {cpu_times['web'] / duration_s:.1%} of a core,"
-        f" aggregator {cpu_times['aggregator'] / duration_s:.1%},"
+        f" aggregator {cpu_times['aggregator'] / duration_s:.1%}, all processes {cpu_times.total() / duration_s:.1%},"
         f" {totals['liac_frames_dropped_total', '']:.0f} frames dropped,"
         f" latency p99 {compute_latency_ms(totals, 0.99):.0f} ms"
         + (f", slowest camera page {min(rates):.1f} images per second" if rates else ""),

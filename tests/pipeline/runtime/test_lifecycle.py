@@ -51,7 +51,7 @@ def test_corrupt_or_unwritable_kernel_cache_causes_no_crash(baseline_path, tmp_p
 
     assert check_compilation("cold", tmp_path / "cache")
     assert not check_compilation("warm", tmp_path / "cache")
-    for path in tmp_path.glob("cache/*/*.nb[ic]"):
+    for path in (min(tmp_path.glob("cache/*/*.nbi")), max(tmp_path.glob("cache/*/*.nbc"))):  # An index and a kernel.
         os.truncate(path, path.stat().st_size // 2)
     assert check_compilation("corrupt", tmp_path / "cache")
     assert check_compilation("unwritable", "/proc/liac")

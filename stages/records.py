@@ -19,7 +19,7 @@ def get_record_dtype(record_type: type) -> np.dtype[Any]:
     return np.dtype(list(record_type.__annotations__.items()))
 
 
-def pack_records[R](record_type: type[R], records: list[R]) -> RecordArray:
+def pack_records(record_type: type, records: list[Any]) -> RecordArray:
     return np.array(records, get_record_dtype(record_type))
 
 

@@ -66,7 +66,7 @@ def compute_tile_costs(plane: Array, rows: Array, x: int, y: int, expected: Arra
 
 @kernel
 def is_camera_motion(costs: Array, new_costs: Array) -> bool:
-    """Return whether tiles across the frame favor a new shift. Those of a large object on plain ground do not suffice."""
+    """Return whether tiles across the frame favor a new shift; one large object on plain ground does not."""
     votes, left, right, top, bottom = 0, TILE_COUNT, 0, TILE_COUNT, 0
     for tile in range(costs.size):
         row, column = tile // TILE_COUNT, tile % TILE_COUNT

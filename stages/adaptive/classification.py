@@ -35,7 +35,7 @@ def measure_interiors(runs: Array, component_count: int, planes: tuple[Array, ..
         y = np.uint64(row)
         # Runs are too short for vector loops to pay, and every second pixel of every second row is enough.
         for x in range(np.uint64(start + (start & 1)), np.uint64(end if row % 2 == 0 else 0), np.uint64(2)):
-            peak = max(peak, np.int64(charge[y, x]))
+            peak = max(peak, charge[y, x] + 0)
             texture_total += texture_change[y >> np.uint64(1), x >> np.uint64(1)]
             known_area += previous_mask[y, x] & 1
             colored_area += contrast[y, x] >= COLOR_CONTRAST
@@ -106,4 +106,4 @@ def reject_unmoved(
         labels[index] = FOREGROUND if is_object else BACKGROUND
     for index in range(len(components)):
         if is_moving[index]:
-            _get_cells(motion_times, components[index], np.int64(0)).fill(timestamp)
+            _get_cells(motion_times, components[index], int(np.int64(0))).fill(timestamp)

@@ -54,7 +54,8 @@ class FusionStage(SilhouetteStage):
             return
         diffuse_charge(planes["charge"], planes["band"], ANY_BAND, FUSION_ITERATIONS, self._scratch[0], fused)
         shape_silhouettes(fused, planes["contrast"], self._threshold, self._scratch, self._run_buffer, candidates)
-        self._clear_unobserved(*planes["shift"].tolist())
+        shift_x, shift_y = planes["shift"].tolist()
+        self._clear_unobserved(shift_x, shift_y)
         ghost_parts = self._remove_ghost_parts(planes) if self._model_age_s < YOUNG_MODEL_S else None
         runs, components = find_components(candidates, fused, self._run_buffer)
         sources = fused, planes["texture_change"], planes["motion"], self._previous_mask, planes["contrast"]
@@ -70,7 +71,7 @@ class FusionStage(SilhouetteStage):
         fill_runs(runs, labels == FOREGROUND, 255, 0, 0, self._previous_mask)
         self._write_silhouettes(frame, runs, components, labels, planes["shift"])
         if ghost_parts is not None:
-            fill_runs(*ghost_parts, GHOST, *planes["shift"].tolist(), planes["feedback"])
+            fill_runs(*ghost_parts, GHOST, shift_x, shift_y, planes["feedback"])
 
     def _measure_contours(self, runs: Array, components: Array, planes: dict[str, Array]) -> Array:
         sources = planes["band"], planes["background"], planes["motion"]

@@ -36,7 +36,7 @@ def fill_holes(gaps: Array, run_buffer: Array) -> None:
         if row == 0 or row == height - 1 or start == 0 or end == width:
             is_open[runs[index, COMPONENT]] = True
     gaps.fill(255)
-    zero = np.int64(0)  # A literal would compile a second signature.
+    zero = int(np.int64(0))  # A literal would compile a second signature.
     fill_runs(runs, is_open, zero, zero, zero, gaps)
 
 

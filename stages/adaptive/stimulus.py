@@ -32,7 +32,7 @@ MIN_COLOR_CHARGE = 120
 
 @kernel
 def charge_feature_pair(
-    first: int, features: Array, model: Array, response: tuple[float, ...], exposure_change: float, charge: Array
+    first: np.int64, features: Array, model: Array, response: tuple[float, ...], exposure_change: float, charge: Array
 ) -> None:
     """Write the `charge` from the summed distances of features `first` and `first` + 1 outside their tolerances."""
     values, medians = features[first:].ravel(), model[MEDIAN, first:].ravel()

@@ -2,9 +2,9 @@
 
 import signal
 import sys
-lazy import tempfile
 from pathlib import Path
 from typing import Annotated
+lazy import tempfile
 
 import typer
 

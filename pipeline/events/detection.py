@@ -109,8 +109,8 @@ class EventDetector:
             self._visits.setdefault(entry.zone_index, {})[entry.track_id] = cause
         for visit in unpack_records(ZoneVisit, frame.get_records(ZoneVisit)):
             visits = self._visits.get(visit.zone_index, {})
-            if cause := visits.pop(visit.track_id, None):
-                end_timestamp = visit.timestamp + visit.dwell_s
+            if visit.track_id in visits:
+                cause, end_timestamp = visits.pop(visit.track_id), visit.timestamp + visit.dwell_s
                 self._observe_visit(visit.zone_index, cause, visit.dwell_s, end_timestamp, frame, transitions)
             if not visits:
                 self._visits.pop(visit.zone_index, None)

@@ -110,7 +110,7 @@ class FrameRequests:
 
     def answer_requests(self, frame_index: int, pack_frame: Callable[[BridgeRequest], PackedFrame]) -> None:
         for future, request in self.pending.copy().items():
-            if frame_index >= (request.frame_index or 0) and self.pending.pop(future, None):
+            if frame_index >= (request.frame_index or 0) and self.pending.pop(future, None) is not None:
                 future.set_result(pack_frame(request))
 
 

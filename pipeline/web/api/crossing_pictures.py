@@ -65,7 +65,7 @@ def decode_image(path: Path, offset_s: float) -> Array | None:
             picture = next(filter(None, (_seek_picture(video, offset_s, margin) for margin in SEEK_MARGINS_S)), None)
     except SourceError, av.FFmpegError:
         return None
-    return picture and render_layer("image", *convert_picture(picture))
+    return None if picture is None else render_layer("image", *convert_picture(picture))
 
 
 def _find_video(source_file: str, output_directory: Path) -> Path | None:

@@ -12,7 +12,7 @@ from pipeline.events.settings import MqttSettings
 from stages.settings import SettingError
 from tests.support.brokers import Broker, Subscriber
 from tests.support.recordings import find_program
-from tests.support.runs import wait_until
+from tests.support.runs import find_free_port, wait_until
 
 LINE = "lines = [{ name = 'center', points = [[0.5, 0], [0.5, 1]] }]\n"
 ZONE = "zones = [{ name = 'porch', points = [[0, 0], [1, 0], [1, 1]] }]\n"
@@ -24,7 +24,7 @@ def create_cameras(*names, shapes=LINE + ZONE):
 
 
 def open_publisher(broker, cameras, **settings):
-    return closing(MqttPublisher(MqttSettings(host="127.0.0.1", port=broker.port, **settings), cameras, ""))
+    return closing(MqttPublisher(MqttSettings(**{"host": "127.0.0.1", "port": broker.port} | settings), cameras, ""))
 
 
 def get_discovery(subscriber):
@@ -97,6 +97,19 @@ def test_password_is_sent_and_never_logged(tmp_path, caplog):
             Subscriber(broker, ("liac", "a#b@c")) as subscriber,
             open_publisher(broker, (), username="liac", password=Secret("a#b@c")),
         ):
+            subscriber.wait_for_state("liac/status", "online")
+
+
+def test_tls_verifies_the_broker(tmp_path, caplog):
+    certificate, key, tls_port = tmp_path / "broker.crt", tmp_path / "broker.key", find_free_port()
+    options = "req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([find_program("openssl"), *options.split(), "-out", certificate, "-keyout", key], check=True)
+    lines = "allow_anonymous true", f"listener {tls_port} 127.0.0.1", f"certfile {certificate}", f"keyfile {key}"
+    with Broker(tmp_path, *lines) as broker, Subscriber(broker) as subscriber:
+        with open_publisher(broker, (), port=tls_port, tls=True):
+            wait_until(lambda: "cannot connect" in caplog.text)
+        assert subscriber.messages == []
+        with open_publisher(broker, (), port=tls_port, ca_file=str(certificate)):
             subscriber.wait_for_state("liac/status", "online")
 
 

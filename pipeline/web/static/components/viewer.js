@@ -47,7 +47,6 @@ export class Viewer {
     const viewer = createElement("div.viewer", {}, layers);
     viewer.style.setProperty("--aspect", camera.width ? camera.width / camera.height : 16 / 9);
     this.element = createElement("div.stage", {}, viewer);
-    this.#image.addEventListener("error", () => this.#image.removeAttribute("src"));
     const observers = [
       new IntersectionObserver((entries) => (this.#isOnScreen = entries.at(-1).isIntersecting)),
       new ResizeObserver(([{ contentRect }]) => {
@@ -94,8 +93,10 @@ export class Viewer {
     const width = IMAGE_WIDTHS.find((width) => this.size.width <= width && width >= this.options.minImageWidth);
     const url = getCameraUrl(this.camera, "frame", { layer: this.options.layer, width });
     const frame = await fetchJson(url, { signal: this.signal });
-    this.#image.src = frame.image;
-    await this.#image.decode();
+    const image = createElement("img", { alt: "", src: frame.image });
+    await image.decode(); // Before it is shown, so that it appears together with its boxes.
+    this.#image.replaceWith(image);
+    this.#image = image;
     this.#showsStill = false;
     this.#showFrame(frame);
   }
@@ -103,6 +104,7 @@ export class Viewer {
   #showStill() {
     if (this.#showsStill || !this.camera.width) return;
     this.#showsStill = true;
+    this.#image.onerror = ({ target }) => target.removeAttribute("src");
     this.#image.src = getCameraUrl(this.camera, "media/still.jpg");
     this.#showFrame(null);
   }

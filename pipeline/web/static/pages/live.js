@@ -1,6 +1,6 @@
 // One camera: the image or a layer, its status, its totals and its latest crossings.
 
-import { createChart } from "../components/chart.js";
+import { createChart, createLegend } from "../components/chart.js";
 import { createTileList } from "../components/tiles.js";
 import {
   createLineTotals,
@@ -74,7 +74,7 @@ function renderTotals(camera, { intervals, counters }) {
   const chart = intervals.length > 0 && createChart(intervals, series, ({ start, end }) => getListUrl({ start, end }));
   const panels = Object.entries({
     Movements: createMovementTotals(counters, getListUrl),
-    Crossings: series.length > 0 && [createLineTotals(counters, getListUrl), chart],
+    Crossings: series.length > 0 && [createLineTotals(counters, getListUrl), chart, createLegend(series)],
     Zones: createZoneTotals(counters),
   });
   return panels.map(([title, content]) => content && createPanel(`${title}, ${period}`, content));

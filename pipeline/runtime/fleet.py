@@ -10,7 +10,13 @@ from pipeline.runtime.camera_chain import CameraChain
 from pipeline.runtime.camera_resources import CameraResources
 from pipeline.runtime.options import RunOptions
 from pipeline.runtime.plan import PlanFile, RunContext, ServicePlan
-from pipeline.runtime.preflight import CameraJob, check_existing_results, has_requested_media, inspect_camera
+from pipeline.runtime.preflight import (
+    CameraJob,
+    check_existing_results,
+    discard_outdated_progress,
+    has_requested_media,
+    inspect_camera,
+)
 from pipeline.runtime.workspace import create_writable_directory
 from pipeline.store.cameras import read_cameras
 from pipeline.store.database import get_camera_directory, open_for_reading
@@ -47,6 +53,8 @@ class Fleet:
             stored = read_cameras(connection)
         for job in jobs:
             check_existing_results(job, stored.get(job.camera.name), output_directory)
+        for job in jobs:
+            discard_outdated_progress(job, stored.get(job.camera.name), output_directory)
             if self._options.save_masks or self._options.save_video:
                 create_writable_directory(get_camera_directory(output_directory, job.camera.name))
 
@@ -80,7 +88,7 @@ class Fleet:
         self.plan_file.publish_plan(ServicePlan(self.config, sessions, self._config_error))
 
     def inspect_changes(self, config: Config) -> list[CameraJob]:
-        """Return the cameras of `config` that need a new chain, or raise UserError. Nothing changes yet."""
+        """Return the cameras of `config` that need a new chain, or raise UserError. No chain changes yet."""
         jobs = []
         for camera in config.cameras:
             chain = self.chains.get(camera.name)

@@ -4,14 +4,16 @@ import hashlib
 import logging
 import os
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 
 from pipeline.config.schema import CameraConfig
 from pipeline.errors import UserError
 from pipeline.ingest.playlist import get_fingerprint
 from pipeline.ingest.probe import SourceInfo, probe_source
+from pipeline.runtime.checkpoints import CheckpointDirectory
 from pipeline.runtime.options import RunOptions
-from pipeline.store.cameras import StoredCamera
+from pipeline.store.cameras import StoredCamera, delete_camera_results
 from pipeline.store.database import get_camera_directory
 from pipeline.store.layout import MASK_DIRECTORY_NAME, VIDEO_FILE_NAME
 
@@ -22,7 +24,17 @@ logger = logging.getLogger(__name__)
 class CameraJob:
     camera: CameraConfig
     source_info: SourceInfo | None  # None for a network camera or device, which may be down at the start.
-    fingerprint: str  # "files/settings" for a finite recording, else empty.
+    fingerprint: str  # "files/settings/code" for a finite recording, else empty.
+
+
+@cache
+def compute_code_hash() -> str:
+    """Hash the sources that determine a recording's results and the contents of its checkpoints."""
+    root = Path(__file__).parents[2]
+    paths = sorted(
+        path for name in ("stages", "pipeline/ingest", "pipeline/runtime") for path in (root / name).rglob("*.py")
+    )
+    return hashlib.sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()
 
 
 def inspect_camera(camera: CameraConfig) -> CameraJob:
@@ -33,7 +45,7 @@ def inspect_camera(camera: CameraConfig) -> CameraJob:
     assert source_info
     settings = asdict(camera.get_chain_settings()), source_info.start_time, camera.frame_rate
     settings_hash = hashlib.sha256(repr(settings).encode()).hexdigest()
-    return CameraJob(camera, source_info, f"{get_fingerprint(camera)}/{settings_hash}")
+    return CameraJob(camera, source_info, f"{get_fingerprint(camera)}/{settings_hash}/{compute_code_hash()}")
 
 
 def inspect_cameras(cameras: tuple[CameraConfig, ...]) -> list[CameraJob]:
@@ -63,10 +75,20 @@ def check_existing_results(job: CameraJob, stored: StoredCamera | None, output_d
             raise UserError(f"{directory} already holds masks or video of another run; {advice}")
     elif stored.next_frame_index == 0:
         return
-    elif (stored.fingerprint, stored.is_live) != (job.fingerprint, job.camera.is_live):
+    elif stored.fingerprint.split("/")[:2] != job.fingerprint.split("/")[:2] or stored.is_live != job.camera.is_live:
         is_same_source = job.fingerprint and stored.fingerprint.partition("/")[0] == job.fingerprint.partition("/")[0]
         difference = "with other settings" if is_same_source else "from another source or mode"
         raise UserError(f"{output_directory} already holds results for the camera {name!r} {difference}; {advice}")
+
+
+def discard_outdated_progress(job: CameraJob, stored: StoredCamera | None, output_directory: Path) -> None:
+    """Start a recording over if other code interrupted it: new tracks would not continue the stored ones."""
+    if stored is None or stored.fingerprint == job.fingerprint:
+        return
+    CheckpointDirectory(get_camera_directory(output_directory, stored.name)).delete_all()
+    if stored.next_frame_index and not stored.is_complete:
+        logger.warning("%s: another version of liac was interrupted; counting from the first frame", stored.name)
+        delete_camera_results(output_directory, stored.name)
 
 
 def has_requested_media(stored: StoredCamera, output_directory: Path, options: RunOptions) -> bool:

@@ -1,10 +1,14 @@
-"""Reads the table `cameras` and each camera's totals."""
+"""The table `cameras`, and each camera's results as a whole."""
 
 import json
 import sqlite3
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from pipeline.errors import UserError
+from pipeline.store.database import open_for_writing
 from stages.counting.settings import CountingSettings
 from stages.frame import FrameGeometry
 
@@ -55,3 +59,16 @@ def read_crossing_totals(connection: sqlite3.Connection, camera: str) -> dict[tu
     """Return all crossings ever counted by (line, direction), including those that retention deleted."""
     rows = connection.execute("SELECT line, direction, count FROM crossing_totals WHERE camera = ?", (camera,))
     return {(line, direction): count for line, direction, count in rows}
+
+
+def delete_camera_results(output_directory: Path, camera: str) -> None:
+    statement = (
+        "SELECT list.name FROM pragma_table_list list, pragma_table_info(list.name) info WHERE info.name = 'camera'"
+    )
+    try:
+        with closing(open_for_writing(output_directory)) as connection, connection:
+            for (table_name,) in connection.execute(statement).fetchall():
+                connection.execute(f"DELETE FROM {table_name} WHERE camera = ?", (camera,))
+            connection.execute("UPDATE cameras SET next_frame_index = 0, next_track_id = 1 WHERE name = ?", (camera,))
+    except sqlite3.Error as error:
+        raise UserError(f"cannot write to the results in {output_directory}: {error}") from None

@@ -7,7 +7,7 @@ CREATE TABLE cameras (
     is_live INTEGER NOT NULL,  -- A camera, or a file under --realtime. Retention applies to these only.
     timezone TEXT NOT NULL,
     settings TEXT NOT NULL,  -- JSON of the latest ChainSettings: detector, flow, tracking, counting.
-    fingerprint TEXT NOT NULL,  -- Hash of a recording's files and settings.
+    fingerprint TEXT NOT NULL,  -- Hashes of a recording's files, its settings and liac's code.
     source_width INTEGER,  -- NULL before the first frame.
     source_height INTEGER,
     scale INTEGER,

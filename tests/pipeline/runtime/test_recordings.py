@@ -86,6 +86,16 @@ def test_damaged_checkpoint_is_replaced_by_a_replay(recording_arguments, tmp_pat
     assert read_results(tmp_path, "gate") == expected_results
 
 
+def test_other_version_restarts_only_an_unfinished_recording(recording_arguments, tmp_path, expected_results):
+    other_version = "import pipeline.runtime.preflight as preflight; preflight.compute_code_hash = lambda: 'other'"
+    other_results = "\nimport pipeline.store.camera_writer as writer; writer.MAX_CLOCK_DRIFT_S = -1"
+    with Run(*recording_arguments, setup=other_version + other_results + create_barrier(tmp_path, 185)[0]) as run:
+        wait_for_stored_frames(run, tmp_path, 160)
+    assert "another version" in run_recording(*recording_arguments).stderr
+    assert read_results(tmp_path, "gate") == expected_results
+    assert "already complete" in run_recording(*recording_arguments, setup=other_version).stdout
+
+
 def test_killed_processes_leave_the_results_unchanged(recording_arguments, tmp_path, expected_results):
     setup, move_barrier = create_barrier(tmp_path, 0)
     with Run(*recording_arguments, setup=setup) as run:

@@ -1,3 +1,4 @@
+import hashlib
 import sqlite3
 from contextlib import closing
 
@@ -69,3 +70,11 @@ def test_other_schema_version_is_refused(tmp_path, open_database):
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(UserError, match="schema version 99"):
         open_database(tmp_path)
+
+
+def test_schema_changes_only_with_its_version(tmp_path):
+    """After a release, any change of the columns needs a new SCHEMA_VERSION."""
+    open_for_writing(tmp_path).close()
+    columns = "SELECT list.name, info.name, info.type FROM sqlite_schema list, pragma_table_info(list.name) info"
+    digest = hashlib.sha256(repr(sorted(query_store(tmp_path, columns))).encode()).hexdigest()
+    assert (query_store(tmp_path, "PRAGMA user_version"), digest[:16]) == ([(1,)], "da65510dd5ee764f")

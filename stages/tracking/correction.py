@@ -2,7 +2,7 @@
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, extend_box, get_box_area, get_center
+from stages.tracking.boxes import Row, extend_box, get_box_area, get_center, get_size
 from stages.tracking.motion import MIN_INLIER_COUNT, get_gain
 from stages.tracking.state import BORDER_MARGIN, NO_INDEX
 
@@ -14,6 +14,7 @@ SHARED_SIZE_TIME_S = 0.6
 WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
+SHRINK_GAIN = 1.0
 MAX_UNGUIDED_INNOVATION = 0.5
 MIN_SLIP = 0.1  # Fraction of the box.
 MIN_SLIP_PIXELS = 4.0
@@ -21,6 +22,7 @@ VELOCITY_TIME_S = 0.3
 SUPPORT_MARGIN = 2.0  # Pixels by which a corner may lie outside its object.
 MEAN_VELOCITY_TIME_S = 0.6
 SHARED_VELOCITY_GAIN = 0.5
+WHOLE_SIZE_DECAY = 0.2  # Per size moved.
 CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
 
 
@@ -36,6 +38,8 @@ def _correct_interval(
     (low, high), (seen_low, seen_high), (position_gain, size_gain, limit) = predicted, seen, gains
     limit *= high - low
     low_error, high_error = min(max(seen_low - low, -limit), limit), min(max(seen_high - high, -limit), limit)
+    low_error *= SHRINK_GAIN if low_error > 0 and limit < high - low else 1.0
+    high_error *= SHRINK_GAIN if high_error < 0 and limit < high - low else 1.0
     shift, expansion = position_gain * (low_error + high_error) / 2, size_gain * (high_error - low_error) / 2
     slack = 2 * abs(motion) + BORDER_MARGIN
     is_low_outside = (max(seen_low, low - slack) <= BORDER_MARGIN) & (seen_low < high)
@@ -116,4 +120,6 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
         track.mean_velocity_y += gain * (track.velocity_y - track.mean_velocity_y)
         is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
         track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
-        track.missed_s = 0.0
+        track.verified_distance += track.progress * (track.unverified_s == 0)
+        track.whole_size = max(get_size(track.box), track.whole_size * (1 - WHOLE_SIZE_DECAY * track.progress))
+        track.missed_s, track.visible_sequence = 0.0, step.sequence

@@ -23,12 +23,15 @@ FREE_NECK = 0.4
 GAP_WEIGHT = 2.0
 SAME_PART_WEIGHT = 0.65
 MAX_SAME_PART_SCORE = 0.2
+SAME_PART_SEPARATION = 0.3
 CONTAINED_WEIGHT = 1.0
 MAX_GAP = 0.3  # Sizes between the boxes of two tracks that may be merged.
 MAX_RELATIVE_SPEED = 0.28
 SPLIT_EVIDENCE = 0.25
 SPLIT_DECAY = 0.8
 BORDER_WEIGHT = 0.4  # Of split evidence while the box touches the frame's border.
+BALANCE_DISTANCE = 0.15
+BALANCE_WEIGHT = 1.0
 MERGE_EVIDENCE = 0.1
 SEPARATION_WEIGHT = 0.7  # Further merge evidence needed per size that both tracks have moved apart,
 CROWDED_SEPARATION = 0.2
@@ -100,11 +103,8 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
         neck = 0.0 if track.part == other.part else _get_neck(parts[track.part], parts[other.part])
         score = _score_distinctness(track.box, other.box, track.area, other.area, neck, other)
         if track.part == other.part:
-            score = (
-                min(score, MAX_SAME_PART_SCORE)
-                - SAME_PART_WEIGHT
-                - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
-            )
+            max_score = MAX_SAME_PART_SCORE + SAME_PART_SEPARATION * min(track.separation, other.separation)
+            score = min(score, max_score) - SAME_PART_WEIGHT - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
         if is_guided or track.part != other.part:
             score += _score_relative_motion(track, other)
         if score < best_score:
@@ -129,6 +129,13 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
         score *= get_unit(box, step) / get_unit(part.box, step)  # Progress in sizes of the part.
         if min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom)) <= BORDER_MARGIN:
             score *= BORDER_WEIGHT
+        # An object that passes behind a pole is cut in changing proportions; two objects keep theirs.
+        balance = min(part.area, fragment.area) / (part.area + fragment.area)
+        change = (balance - track.balance) * min(track.progress / BALANCE_DISTANCE, 1.0)
+        track.split_evidence -= BALANCE_WEIGHT * abs(change) * (track.balance > 0)
+        track.balance = track.balance + change if track.balance > 0 else balance
+    else:
+        track.balance = 0.0
     track.split_evidence = max(0.0, track.split_evidence + score * track.progress)
     track.needs_split = (track.split_evidence > SPLIT_EVIDENCE) & (track.fragment != NO_INDEX)
 

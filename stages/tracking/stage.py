@@ -4,17 +4,20 @@ import numpy as np
 
 from stages.frame import Array, Frame, FrameGeometry, Stage
 from stages.records import DetectedObject, Scene, Track, TrackEnd, TrackPoint, get_record_dtype, unpack_records
+from stages.tracking.appearance import update_appearances
 from stages.tracking.association import assign_parts
 from stages.tracking.boxes import Row
 from stages.tracking.corners import detect_corners
 from stages.tracking.correction import correct_tracks
 from stages.tracking.feedback import write_feedback
 from stages.tracking.grouping import update_evidence
+from stages.tracking.identities import assign_identity, check_identity
 from stages.tracking.lifecycle import update_lifecycles
 from stages.tracking.motion import predict_tracks
 from stages.tracking.output import write_points, write_tracks
 from stages.tracking.parts import PartFinder
 from stages.tracking.pyramids import PyramidRing
+from stages.tracking.regrouping import merge_tracks, split_track
 from stages.tracking.settings import TrackingSettings
 from stages.tracking.sizes import BIN_COUNT, SAMPLE_COUNT, update_size_model
 from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, PART_DTYPE, SAMPLE_DTYPE, STEP_DTYPE
@@ -42,7 +45,7 @@ class TrackingStage(Stage):
 
     def process_frame(self, frame: Frame) -> None:
         is_scene_changed = self._advance_step(frame)
-        slots = self._table.get_active_slots()
+        slots = self._table.find_slots("is_active")
         if is_scene_changed:
             self._end_tracks(frame)
         elif len(slots) or len(frame.get_records(DetectedObject)):
@@ -75,13 +78,25 @@ class TrackingStage(Stage):
         assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))
         correct_tracks(tracks, slots, parts, step)
         update_lifecycles(tracks, table.blank[0], slots, parts, step)
-        if update_evidence(tracks, slots, parts, step):
-            table.apply_requests(parts, labels, pyramids, step)
-        slots = table.get_active_slots()
+        has_requests = update_appearances(tracks, slots, labels, colors, step)
+        if update_evidence(tracks, slots, parts, step) or has_requests:
+            self._apply_requests(parts, step)
+        slots = table.find_slots("is_active")
         update_size_model(tracks, slots, self._samples, np.empty(BIN_COUNT), step)
         detect_corners(tracks, corners, slots, parts, labels, pyramid, pyramids.get_reference().ravel(), step)
         write_feedback(tracks, slots, planes["feedback"])
         self._write_records(frame, slots)
+
+    def _apply_requests(self, parts: Array, step: Row) -> None:
+        table, sequence = self._table, int(step["sequence"])
+        for slot in table.find_slots("needs_merge"):
+            merge_tracks(table, slot, sequence)
+        for slot in table.find_slots("needs_split"):
+            split_track(table, slot, parts, self._part_finder.labels, step)
+        for slot in table.find_slots("needs_check"):
+            check_identity(table, slot, sequence)
+        for slot in table.find_slots("needs_id"):
+            assign_identity(table, slot, self._pyramids, step)
 
     def _get_texture_change(self, frame: Frame) -> Array:
         """Return, by cell, how much the gradients differ from the background; the maximum for a model without one."""
@@ -91,7 +106,7 @@ class TrackingStage(Stage):
         return np.roll(frame.planes["texture_change"], (y, x), (0, 1)) if x or y else frame.planes["texture_change"]
 
     def _end_tracks(self, frame: Frame) -> None:
-        slots = self._table.get_active_slots()
+        slots = self._table.find_slots("is_active")
         self._table.tracks["is_ended"][slots] = True
         self._write_records(frame, slots)
 

@@ -12,6 +12,7 @@ CELL_SIZE = 2  # Side in pixels of the cells on which silhouettes are analyzed.
 BORDER_MARGIN = 4.0  # Pixels within which a box touches the frame's border.
 LEVEL_COUNT = 3  # Of the luma pyramid.
 MAX_CORNER_COUNT = 24  # Per track.
+BAND_COUNT = 3  # Horizontal bands of a box whose colors are compared.
 HISTORY_LENGTH = 256  # Frames.
 
 
@@ -101,6 +102,15 @@ TRACK_DTYPE = _define_dtype(
     relative_area=float,  # Lifetime means of area / typical_area and of the logarithm of width / height.
     flatness=float,
     size_sample_count=int,
+    whole_size=float,  # The size before a partial occlusion.
+    balance=float,  # The share of the smaller of the main part and the fragment in their area.
+    verified_distance=float,  # The part of `distance` that traveled corners have measured.
+    color=(float, 3 * BAND_COUNT),  # Recent mean Y, U and V of each band.
+    appearance=(float, 3 * BAND_COUNT),  # The same over the life of the identity.
+    appearance_s=float,  # Time over which `appearance` was learned.
+    alone_s=float,  # Time since the track was last shared or lost.
+    contact_sequence=int,  # When it became shared or lost; 0 once its identity has been checked.
+    visible_sequence=int,  # When it was last visible.
     track_id=int,
     part=int,  # The part that covers most of the box.
     fragment=int,  # The largest further part inside the box.
@@ -125,6 +135,7 @@ TRACK_DTYPE = _define_dtype(
     is_ended=bool,
     is_discarded=bool,
     needs_id=bool,
+    needs_check=bool,
     needs_split=bool,
     needs_merge=bool,
 )

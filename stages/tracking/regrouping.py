@@ -1,0 +1,75 @@
+"""Merges and splits tracks, and rewrites the boxes that they have not emitted yet."""
+
+import math
+
+import numpy as np
+
+from stages.frame import Array
+from stages.tracking.boxes import Row
+from stages.tracking.lifecycle import start_track
+from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, NO_INDEX
+from stages.tracking.table import TrackTable, compute_box_distances, get_sides
+
+MINOR_AREA = 0.3  # A track below this fraction of its partner's area never gives the pair its identity.
+MAX_UNION_DISTANCE = 1.3  # Past boxes of two merged tracks are joined only since they were this close.
+DISTINCT_SEPARATION = 2.0  # Two tracks that have both moved this far alone keep their own past when they merge.
+SIDE_SIGNS = np.array((-1, -1, 1, 1))
+
+
+def _compute_union(first: Array, second: Array) -> Array:
+    union: Array = SIDE_SIGNS * np.fmax(SIDE_SIGNS * first, SIDE_SIGNS * second)
+    return union
+
+
+def merge_tracks(table: TrackTable, slot: int, sequence: int) -> None:
+    """Continue a track and its larger partner as the one that has come farther, with their common box."""
+    track, partner_slot = table.tracks[slot], table.tracks[slot]["partner"]
+    partner, track["needs_merge"] = table.tracks[partner_slot], False
+    if track["is_ended"] or partner["is_ended"]:
+        return
+    ranks = [(row["is_released"], row["has_id"], row["distance"] * math.sqrt(row["area"])) for row in (track, partner)]
+    is_minor = track["area"] < MINOR_AREA * partner["area"] and partner["is_trusted"]
+    if is_minor or ranks[1] >= ranks[0]:
+        slot, partner_slot, track, partner = partner_slot, slot, partner, track
+    if min(track["separation"], partner["separation"]) < DISTINCT_SEPARATION:
+        first_sequence = table.get_first_sequence([slot, partner_slot], sequence)
+        sides, other_sides = (table.read_history(index, first_sequence, sequence) for index in (slot, partner_slot))
+        (distant_indices,) = (compute_box_distances(sides, other_sides) > MAX_UNION_DISTANCE).nonzero()
+        other_sides[: distant_indices.max(initial=-1) + 1] = np.nan
+        table.write_history(slot, first_sequence, _compute_union(sides, other_sides))
+        partner["is_discarded"] = True
+    left, top, right, bottom = track["box"] = tuple(_compute_union(get_sides(track["box"]), get_sides(partner["box"])))
+    track["area"] = min(track["area"] + partner["area"], (right - left) * (bottom - top))
+    track["merge_evidence"], track["split_evidence"], track["needs_split"] = 0.0, 0.0, False
+    partner["is_ended"] = True
+
+
+def _move_corners(table: TrackTable, slot: int, child_slot: int, labels: Array) -> None:
+    """Give a new child the corners of its parent that lie on its part."""
+    corners = table.corners[slot, : table.tracks[slot]["corner_count"]].copy()
+    cells = [(corners[axis] / CELL_SIZE + 1).astype(int) for axis in "yx"]
+    is_moved = labels.take(np.ravel_multi_index(cells, labels.shape, "clip")) == table.tracks[child_slot]["part"] + 1
+    for index, share in ((slot, corners[~is_moved]), (child_slot, corners[is_moved])):
+        table.corners[index, : len(share)] = share
+        table.tracks[index]["corner_count"] = table.tracks[index]["inlier_count"] = len(share)
+
+
+def split_track(table: TrackTable, slot: int, parts: Array, labels: Array, step: Row) -> None:
+    """Move a track's largest fragment, with its corners and its share of the history, to a new track."""
+    track, sequence = table.tracks[slot], int(step["sequence"])
+    track["needs_split"], track["split_evidence"] = False, 0.0
+    if track["is_ended"]:
+        return
+    child_slot = start_track(table.tracks, table.blank[0], parts, track["fragment"], False, step)
+    if child_slot == NO_INDEX:
+        return
+    _move_corners(table, slot, child_slot, labels)
+    for name in ("velocity_x", "velocity_y", "growth", "has_velocity"):
+        table.tracks[child_slot][name] = track[name]
+    # Each piece keeps, in the past boxes, the region that it occupies in the present box.
+    first_sequence = max(table.get_first_sequence([slot], sequence), sequence - HISTORY_LENGTH // 2)
+    past, present = table.read_history(slot, first_sequence, sequence).reshape(-1, 2, 2), get_sides(track["box"])
+    for index, part in ((slot, parts[track["part"]]), (child_slot, parts[track["fragment"]])):
+        fractions = (get_sides(part["box"]).reshape(2, 2) - present[:2]) / (present[2:] - present[:2])
+        table.write_history(index, first_sequence, (past[:, :1] + fractions * np.diff(past, axis=1)).reshape(-1, 4))
+        table.tracks[index]["box"], table.tracks[index]["area"] = part["box"], part["area"]

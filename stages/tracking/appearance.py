@@ -11,6 +11,7 @@ GRID_SIZE = 4  # Sample points per side of a band.
 INSET = 0.2  # Fraction of the width that is skipped on each side, where the outline mixes with the background.
 COLOR_TIME_S = 0.3  # Time constants of the recent color,
 APPEARANCE_TIME_S = 3.0  # and of the color that belongs to the identity.
+MAX_UNVERIFIED_S = 0.0  # Traveled corners vouch for an identity.
 CHECK_DELAY_S = 0.25  # Time alone after which an identity is checked.
 
 
@@ -35,7 +36,9 @@ def _measure_colors(track: Row, labels: Array, planes: tuple[Array, Array, Array
 
 
 @kernel
-def update_appearances(tracks: Array, slots: Array, labels: Array, planes: tuple[Array, Array, Array], step: Row) -> bool:
+def update_appearances(
+    tracks: Array, slots: Array, labels: Array, planes: tuple[Array, Array, Array], step: Row
+) -> bool:
     """Learn the colors of the tracks that are alone. Return whether any of them needs its identity checked."""
     has_request = False
     for slot in slots:
@@ -44,11 +47,13 @@ def update_appearances(tracks: Array, slots: Array, labels: Array, planes: tuple
             continue
         if track.is_shared or track.part == NO_INDEX:
             track.alone_s = 0.0
-            if track.contact_sequence == 0:
+            if track.contact_sequence == 0 and track.unverified_s > MAX_UNVERIFIED_S:
                 track.contact_sequence = step.sequence
             continue
         track.alone_s += step.duration
-        _measure_colors(track, labels, planes, max(get_gain(step.duration, COLOR_TIME_S), step.duration / track.alone_s))
+        _measure_colors(
+            track, labels, planes, max(get_gain(step.duration, COLOR_TIME_S), step.duration / track.alone_s)
+        )
         if track.contact_sequence:
             track.needs_check = track.alone_s > CHECK_DELAY_S
             has_request |= track.needs_check

@@ -154,5 +154,3 @@ def assign_parts(tracks: Array, corner_table: Array, slots: Array, parts: Array,
             extend_box(track.seen, box.left, box.top, box.right, box.bottom)
         if part.owner_count == 0:
             track.fragment_area += part.area
-            if track.fragment == NO_INDEX or part.area > parts[track.fragment].area:
-                track.fragment = index

@@ -14,7 +14,6 @@ SHARED_SIZE_TIME_S = 0.6
 WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
-SHRINK_GAIN = 1.0
 MAX_UNGUIDED_INNOVATION = 0.5
 MIN_SLIP = 0.1  # Fraction of the box.
 MIN_SLIP_PIXELS = 4.0
@@ -38,8 +37,6 @@ def _correct_interval(
     (low, high), (seen_low, seen_high), (position_gain, size_gain, limit) = predicted, seen, gains
     limit *= high - low
     low_error, high_error = min(max(seen_low - low, -limit), limit), min(max(seen_high - high, -limit), limit)
-    low_error *= SHRINK_GAIN if low_error > 0 and limit < high - low else 1.0
-    high_error *= SHRINK_GAIN if high_error < 0 and limit < high - low else 1.0
     shift, expansion = position_gain * (low_error + high_error) / 2, size_gain * (high_error - low_error) / 2
     slack = 2 * abs(motion) + BORDER_MARGIN
     is_low_outside = (max(seen_low, low - slack) <= BORDER_MARGIN) & (seen_low < high)
@@ -101,6 +98,8 @@ def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None
             )
         track.is_visible |= track.part != NO_INDEX
         if not track.is_visible:
+            if track.missed_s == 0:  # The last measurements before an occlusion are poor.
+                track.velocity_x, track.velocity_y = track.mean_velocity_x, track.mean_velocity_y
             track.missed_s += step.duration
             continue
         predicted_x, predicted_y = get_center(track.box)

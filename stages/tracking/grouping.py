@@ -9,6 +9,7 @@ import math
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.boxes import Row, get_box_area, get_center, get_gap, get_intersection_area, get_size
+from stages.tracking.lifecycle import MIN_PART_AREA
 from stages.tracking.motion import MIN_INLIER_COUNT, get_length, get_unit
 from stages.tracking.state import BORDER_MARGIN, CELL_SIZE, NO_INDEX
 
@@ -24,10 +25,15 @@ GAP_WEIGHT = 2.0
 SAME_PART_WEIGHT = 0.65
 MAX_SAME_PART_SCORE = 0.2
 SAME_PART_SEPARATION = 0.3
+SAME_PART_MOTION = 0.5
+SHARED_SEPARATION = 0.2
 CONTAINED_WEIGHT = 1.0
 MAX_GAP = 0.3  # Sizes between the boxes of two tracks that may be merged.
 MAX_RELATIVE_SPEED = 0.28
 SPLIT_EVIDENCE = 0.25
+FRAGMENT_AREA_WEIGHT = 0.1
+CERTAIN_SCORE = 1.3
+CERTAIN_TIME_S = 1.0
 SPLIT_DECAY = 0.8
 BORDER_WEIGHT = 0.4  # Of split evidence while the box touches the frame's border.
 BALANCE_DISTANCE = 0.15
@@ -106,13 +112,13 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
             max_score = MAX_SAME_PART_SCORE + SAME_PART_SEPARATION * min(track.separation, other.separation)
             score = min(score, max_score) - SAME_PART_WEIGHT - CONTAINED_WEIGHT * _get_overlap(track.box, other.box)
         if is_guided or track.part != other.part:
-            score += _score_relative_motion(track, other)
+            score += _score_relative_motion(track, other) * (SAME_PART_MOTION if track.part == other.part else 1.0)
         if score < best_score:
             track.partner, best_score = other_slot, score
     if track.partner == NO_INDEX:
         track.merge_evidence = max(0.0, track.merge_evidence - track.progress)
         rate = min(1.0, track.area / (0.5 * track.typical_area + 1)) * (1.0 if is_apart else CROWDED_SEPARATION)
-        track.separation += rate * track.progress * is_guided
+        track.separation += rate * track.progress * is_guided * (SHARED_SEPARATION if track.is_shared else 1.0)
         return
     partner = tracks[track.partner]
     track.merge_evidence -= best_score * partner.progress
@@ -121,12 +127,28 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
 
 
 @internal_kernel
-def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
-    box, part, score = track.box, parts[track.part], -SPLIT_DECAY
-    if track.fragment != NO_INDEX:
-        fragment = parts[track.fragment]
+def _select_fragments(tracks: Array, parts: Array) -> None:
+    """Set each track's `fragment` to the further part that looks most like another object."""
+    for index in range(len(parts)):
+        fragment = parts[index]
+        if fragment.owner_count > 0 or fragment.owner == NO_INDEX or fragment.area < MIN_PART_AREA:
+            continue
+        track = tracks[fragment.owner]
+        part = parts[track.part]
         score = _score_distinctness(part.box, fragment.box, part.area, fragment.area, _get_neck(part, fragment), track)
-        score *= get_unit(box, step) / get_unit(part.box, step)  # Progress in sizes of the part.
+        score += FRAGMENT_AREA_WEIGHT * min(fragment.area / part.area, 1.0)
+        if track.fragment == NO_INDEX or score > track.fragment_score:
+            track.fragment, track.fragment_score = index, score
+
+
+@internal_kernel
+def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
+    box, part, score, progress = track.box, parts[track.part], -SPLIT_DECAY, track.progress
+    if track.fragment != NO_INDEX:
+        fragment, score = parts[track.fragment], track.fragment_score
+        progress *= get_unit(box, step) / min(get_unit(part.box, step), get_unit(box, step))
+        if score > CERTAIN_SCORE and not track.is_waiting:
+            progress = max(progress, step.duration / CERTAIN_TIME_S)
         if min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom)) <= BORDER_MARGIN:
             score *= BORDER_WEIGHT
         # An object that passes behind a pole is cut in changing proportions; two objects keep theirs.
@@ -136,7 +158,7 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
         track.balance = track.balance + change if track.balance > 0 else balance
     else:
         track.balance = 0.0
-    track.split_evidence = max(0.0, track.split_evidence + score * track.progress)
+    track.split_evidence = max(0.0, track.split_evidence + score * progress)
     track.needs_split = (track.split_evidence > SPLIT_EVIDENCE) & (track.fragment != NO_INDEX)
 
 
@@ -144,13 +166,13 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
 def update_evidence(tracks: Array, slots: Array, parts: Array, step: Row) -> bool:
     """Set `needs_merge` and `needs_split`. Return whether any track needs those, or an ID."""
     has_request = False
+    _select_fragments(tracks, parts)
     for slot in slots:
         track = tracks[slot]
         if track.part == NO_INDEX or track.is_ended or track.is_parked:
             continue
         _update_merge_evidence(tracks, slots, slot, parts)
-        if parts[track.part].owner_count == 1:
-            _update_split_evidence(track, parts, step)
+        _update_split_evidence(track, parts, step)
         track.needs_id = track.is_confirmed & (not track.has_id) & (track.partner == NO_INDEX)
         has_request |= track.needs_merge | track.needs_split | track.needs_id
     return has_request

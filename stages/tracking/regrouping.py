@@ -10,7 +10,7 @@ from stages.tracking.lifecycle import start_track
 from stages.tracking.state import CELL_SIZE, HISTORY_LENGTH, NO_INDEX
 from stages.tracking.table import TrackTable, compute_box_distances, get_sides
 
-MINOR_AREA = 0.3  # A track below this fraction of its partner's area never gives the pair its identity.
+MINOR_SIZE = 0.55  # A track below this fraction of its partner's size never gives the pair its identity.
 MAX_UNION_DISTANCE = 1.3  # Past boxes of two merged tracks are joined only since they were this close.
 DISTINCT_SEPARATION = 2.0  # Two tracks that have both moved this far alone keep their own past when they merge.
 SIDE_SIGNS = np.array((-1, -1, 1, 1))
@@ -28,7 +28,7 @@ def merge_tracks(table: TrackTable, slot: int, sequence: int) -> None:
     if track["is_ended"] or partner["is_ended"]:
         return
     ranks = [(row["is_released"], row["has_id"], row["distance"] * math.sqrt(row["area"])) for row in (track, partner)]
-    is_minor = track["area"] < MINOR_AREA * partner["area"] and partner["is_trusted"]
+    is_minor = track["whole_size"] < MINOR_SIZE * partner["whole_size"] and partner["is_trusted"]
     if is_minor or ranks[1] >= ranks[0]:
         slot, partner_slot, track, partner = partner_slot, slot, partner, track
     if min(track["separation"], partner["separation"]) < DISTINCT_SEPARATION:
@@ -55,7 +55,7 @@ def _move_corners(table: TrackTable, slot: int, child_slot: int, labels: Array) 
 
 
 def split_track(table: TrackTable, slot: int, parts: Array, labels: Array, step: Row) -> None:
-    """Move a track's largest fragment, with its corners and its share of the history, to a new track."""
+    """Move a track's `fragment`, with its corners and its share of the history, to a new track."""
     track, sequence = table.tracks[slot], int(step["sequence"])
     track["needs_split"], track["split_evidence"] = False, 0.0
     if track["is_ended"]:
@@ -70,6 +70,12 @@ def split_track(table: TrackTable, slot: int, parts: Array, labels: Array, step:
     first_sequence = max(table.get_first_sequence([slot], sequence), sequence - HISTORY_LENGTH // 2)
     past, present = table.read_history(slot, first_sequence, sequence).reshape(-1, 2, 2), get_sides(track["box"])
     for index, part in ((slot, parts[track["part"]]), (child_slot, parts[track["fragment"]])):
-        fractions = (get_sides(part["box"]).reshape(2, 2) - present[:2]) / (present[2:] - present[:2])
+        sides = get_sides(part["box"])
+        if index == slot and track["is_shared"]:  # Only a share of the part is this track's.
+            sides = np.clip(sides, np.tile(present[:2], 2), np.tile(present[2:], 2)) + SIDE_SIGNS
+        fractions = (sides.reshape(2, 2) - present[:2]) / (present[2:] - present[:2])
         table.write_history(index, first_sequence, (past[:, :1] + fractions * np.diff(past, axis=1)).reshape(-1, 4))
-        table.tracks[index]["box"], table.tracks[index]["area"] = part["box"], part["area"]
+        table.tracks[index]["box"], table.tracks[index]["area"] = (
+            tuple(sides),
+            min(part["area"], np.prod(sides[2:] - sides[:2])),
+        )

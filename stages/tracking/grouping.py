@@ -13,11 +13,11 @@ from stages.tracking.lifecycle import MIN_PART_AREA
 from stages.tracking.motion import MIN_INLIER_COUNT, get_length, get_unit
 from stages.tracking.state import BORDER_MARGIN, CELL_SIZE, NO_INDEX
 
-DEFAULT_REFERENCE = 0.7  # Fraction of a pair's area that stands in for an unknown typical area.
+DEFAULT_REFERENCE = 0.8  # Fraction of a pair's area that stands in for an unknown typical area.
 MINOR_AREA = 0.35  # Fraction of the typical area below which a region looks like a piece of an object.
 UNION_EXTENT = 1.45  # Multiple of the typical width or height above which a pair looks like two objects.
 SIZE_WEIGHT = 1.5
-UNION_WEIGHT = 3.0
+UNION_WEIGHT = 3.5
 OVERLAP_WEIGHT = 0.6
 NECK_WEIGHT = 2.0
 FREE_NECK = 0.4
@@ -28,8 +28,10 @@ SAME_PART_SEPARATION = 0.3
 SAME_PART_MOTION = 0.5
 SHARED_SEPARATION = 0.2
 CONTAINED_WEIGHT = 1.0
-MAX_GAP = 0.3  # Sizes between the boxes of two tracks that may be merged.
-MAX_RELATIVE_SPEED = 0.28
+MAX_GAP = 0.4  # Sizes between the boxes of two tracks that may be merged.
+MAX_RELATIVE_SPEED = 0.22
+SATELLITE_AREA = 0.06
+SATELLITE_MOTION = 8.0
 SPLIT_EVIDENCE = 0.25
 FRAGMENT_AREA_WEIGHT = 0.1
 CERTAIN_SCORE = 1.3
@@ -94,13 +96,17 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
     """Find the adjacent larger track that looks and moves most like one object with this one."""
     track, best_score = tracks[slot], 0.0
     track.partner, track.is_isolated, is_apart = NO_INDEX, True, True
-    is_guided = track.inlier_count >= MIN_INLIER_COUNT
+    is_guided, is_satellite = track.inlier_count >= MIN_INLIER_COUNT, False
     for other_slot in slots:
         other = tracks[other_slot]
         gap = get_gap(track.box, other.box)
         if gap > 0 and gap * gap > MAX_GAP * MAX_GAP * max(get_box_area(other.box), get_box_area(track.box)):
             continue
         if other_slot == slot or other.is_ended or other.is_parked or other.part == NO_INDEX:
+            continue
+        if track.area < SATELLITE_AREA * other.area:
+            is_satellite |= _score_relative_motion(track, other) < SATELLITE_MOTION
+        if track.part == NO_INDEX:
             continue
         track.is_isolated &= other.area < MINOR_AREA * track.area
         is_apart &= (other.area < MINOR_AREA * track.area) | (gap > APART_GAP * get_size(track.box))
@@ -115,6 +121,9 @@ def _update_merge_evidence(tracks: Array, slots: Array, slot: int, parts: Array)
             score += _score_relative_motion(track, other) * (SAME_PART_MOTION if track.part == other.part else 1.0)
         if score < best_score:
             track.partner, best_score = other_slot, score
+    track.satellite_distance += track.progress * is_satellite
+    if track.part == NO_INDEX:
+        return
     if track.partner == NO_INDEX:
         track.merge_evidence = max(0.0, track.merge_evidence - track.progress)
         rate = min(1.0, track.area / (0.5 * track.typical_area + 1)) * (1.0 if is_apart else CROWDED_SEPARATION)
@@ -169,9 +178,11 @@ def update_evidence(tracks: Array, slots: Array, parts: Array, step: Row) -> boo
     _select_fragments(tracks, parts)
     for slot in slots:
         track = tracks[slot]
-        if track.part == NO_INDEX or track.is_ended or track.is_parked:
+        if not track.is_visible or track.is_ended or track.is_parked:
             continue
         _update_merge_evidence(tracks, slots, slot, parts)
+        if track.part == NO_INDEX:
+            continue
         _update_split_evidence(track, parts, step)
         track.needs_id = track.is_confirmed & (not track.has_id) & (track.partner == NO_INDEX)
         has_request |= track.needs_merge | track.needs_split | track.needs_id

@@ -16,6 +16,7 @@ MIN_FINAL_DISTANCE = 1.0  # and has moved this many sizes.
 MINOR_AREA = 0.45  # A track below this fraction of the typical area is a shadow
 MAX_FLATNESS = 0.7  # if the logarithm of width / height exceeds this.
 MIN_VERIFIED = 0.15
+MAX_SATELLITE = 0.4
 TINY_AREA = 0.2  # A track below this fraction is noise
 TINY_AGE_S = 2.0  # if it lasts less than this.
 STATIONARY_TIME_S = 1.0
@@ -35,6 +36,8 @@ def _is_releasable(track: Row) -> bool:
     if track.size_sample_count and track.relative_area < MINOR_AREA and track.flatness > MAX_FLATNESS:
         return False
     if track.size_sample_count and track.relative_area < TINY_AREA and visible_s < TINY_AGE_S:
+        return False
+    if track.satellite_distance > MAX_SATELLITE * track.distance:
         return False
     if track.verified_distance < MIN_VERIFIED * track.distance:
         return False

@@ -105,6 +105,7 @@ TRACK_DTYPE = _define_dtype(
     whole_size=float,  # The size before a partial occlusion.
     balance=float,  # The share of the smaller of the main part and the fragment in their area.
     verified_distance=float,  # The part of `distance` that traveled corners have measured.
+    satellite_distance=float,  # The part of `distance` on which it accompanied a much larger track.
     color=(float, 3 * BAND_COUNT),  # Recent mean Y, U and V of each band.
     appearance=(float, 3 * BAND_COUNT),  # The same over the life of the identity.
     appearance_s=float,  # Time over which `appearance` was learned.

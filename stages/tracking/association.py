@@ -117,7 +117,7 @@ def _divide_part(tracks: Array, part: Row, index: int, labels: Array) -> None:
 
 @kernel
 def assign_parts(tracks: Array, corner_table: Array, slots: Array, parts: Array, labels: Array, votes: Array) -> None:
-    """Set each track's main `part`, `fragment` and `seen` box, and each part's list of owners."""
+    """Set each track's main `part` and its `seen` box, and each part's list of owners."""
     for slot in slots:
         track = tracks[slot]
         _find_main_part(track, corner_table[slot], labels, votes)

@@ -8,7 +8,9 @@ import numpy as np
 from stages.jit import internal_kernel
 
 type Row = Any  # One element of a structured array; kernels access its fields as attributes.
+type Sides = tuple[float, ...]  # Left, top, right and bottom.
 
+BORDER_MARGIN = 4.0  # Pixels within which a box touches the frame's border.
 BOX_DTYPE = np.dtype([(name, np.float64) for name in ("left", "top", "right", "bottom")], align=True)
 
 
@@ -48,6 +50,12 @@ def get_gap(first: Row, second: Row) -> float:
 def contains_point(box: Row, x: float, y: float, margin: float) -> bool:
     distance: float = max(max(box.left - x, x - box.right), max(box.top - y, y - box.bottom))
     return distance <= margin
+
+
+@internal_kernel
+def touches_border(box: Row, step: Row) -> bool:
+    clearance: float = min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom))
+    return clearance <= BORDER_MARGIN
 
 
 @internal_kernel

@@ -2,9 +2,9 @@
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, extend_box, get_box_area, get_center, get_size
+from stages.tracking.boxes import BORDER_MARGIN, Row, extend_box, get_box_area, get_center, get_size
 from stages.tracking.motion import MIN_INLIER_COUNT, get_gain
-from stages.tracking.state import BORDER_MARGIN, NO_INDEX
+from stages.tracking.state import NO_INDEX
 
 # Time constants with which a box follows the mask.
 UNTRUSTED_TIME_S = 0.03
@@ -14,13 +14,13 @@ SHARED_SIZE_TIME_S = 0.6
 WAITING_TIME_S = 10.0
 SHAPE_DISTANCE = 0.05  # A trusted box changes with the distance moved, so a waiting one ignores arriving neighbors.
 MAX_INNOVATION = 0.25  # Fraction of a trusted box by which a measured side may contradict the corners.
-MAX_UNGUIDED_INNOVATION = 0.5
-MIN_SLIP = 0.1  # Fraction of the box.
-MIN_SLIP_PIXELS = 4.0
-VELOCITY_TIME_S = 0.3
+MAX_UNGUIDED_INNOVATION = 0.5  # The same for any other confirmed track.
+MIN_SLIP = 0.1  # Both sides of a new box off by this fraction of it,
+MIN_SLIP_PIXELS = 4.0  # and by this many pixels, overrule its corners.
+VELOCITY_TIME_S = 0.3  # Time constant of the velocity of a track without corners,
+SHARED_VELOCITY_GAIN = 0.5  # whose gain has this factor in a shared part.
 SUPPORT_MARGIN = 2.0  # Pixels by which a corner may lie outside its object.
 MEAN_VELOCITY_TIME_S = 0.6
-SHARED_VELOCITY_GAIN = 0.5
 WHOLE_SIZE_DECAY = 0.2  # Per size moved.
 CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
 
@@ -85,40 +85,48 @@ def _correct_box(track: Row, part: Row, step: Row) -> None:
         track.radius += size_gain * (part.radius - track.radius)
 
 
+@internal_kernel
+def _correct_velocity(track: Row, error_x: float, error_y: float, step: Row) -> None:
+    """Take the velocity of a track without corners from the correction of its center."""
+    gain = max(get_gain(step.duration, VELOCITY_TIME_S), step.duration / track.age_s) / (step.duration + track.missed_s)
+    gain *= SHARED_VELOCITY_GAIN if track.is_trusted & track.is_shared else 1.0
+    track.velocity_x += gain * error_x
+    track.velocity_y += gain * error_y
+    track.travel_x += CORNERLESS_TRAVEL * track.velocity_x * step.duration
+    track.travel_y += CORNERLESS_TRAVEL * track.velocity_y * step.duration
+
+
+@internal_kernel
+def _accumulate_motion(track: Row, step: Row) -> None:
+    gain = max(get_gain(step.duration, MEAN_VELOCITY_TIME_S), step.duration / track.age_s)
+    track.mean_velocity_x += gain * (track.velocity_x - track.mean_velocity_x)
+    track.mean_velocity_y += gain * (track.velocity_y - track.mean_velocity_y)
+    is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
+    track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
+    track.verified_distance += track.progress * (track.unverified_s == 0)
+    track.whole_size = max(get_size(track.box), track.whole_size * (1 - WHOLE_SIZE_DECAY * track.progress))
+
+
 @kernel
 def correct_tracks(tracks: Array, slots: Array, parts: Array, step: Row) -> None:
-    """Move each box toward its parts; a track without corners takes its velocity from that correction."""
+    """Move each box toward its parts. A track that has neither parts nor moving corners is lost."""
     for slot in slots:
-        track = tracks[slot]
+        track, seen, support = tracks[slot], tracks[slot].seen, tracks[slot].support
         track.age_s += step.duration
-        if track.is_visible and track.part != NO_INDEX:
-            support, margin = track.support, SUPPORT_MARGIN
-            extend_box(
-                track.seen, support.left + margin, support.top + margin, support.right - margin, support.bottom - margin
-            )
-        track.is_visible |= track.part != NO_INDEX
-        if not track.is_visible:
+        predicted_x, predicted_y = get_center(track.box)
+        if track.part != NO_INDEX:
+            if track.is_visible:
+                left, top = support.left + SUPPORT_MARGIN, support.top + SUPPORT_MARGIN
+                extend_box(seen, left, top, support.right - SUPPORT_MARGIN, support.bottom - SUPPORT_MARGIN)
+            if seen.left < seen.right and seen.top < seen.bottom:
+                _correct_box(track, parts[track.part], step)
+        elif not track.is_visible:
             if track.missed_s == 0:  # The last measurements before an occlusion are poor.
                 track.velocity_x, track.velocity_y = track.mean_velocity_x, track.mean_velocity_y
             track.missed_s += step.duration
             continue
-        predicted_x, predicted_y = get_center(track.box)
-        if track.part != NO_INDEX and track.seen.left < track.seen.right and track.seen.top < track.seen.bottom:
-            _correct_box(track, parts[track.part], step)
         if track.inlier_count < MIN_INLIER_COUNT:
             center_x, center_y = get_center(track.box)
-            gain = max(get_gain(step.duration, VELOCITY_TIME_S), step.duration / track.age_s)
-            if track.is_trusted and track.is_shared:
-                gain *= SHARED_VELOCITY_GAIN
-            track.velocity_x += gain * (center_x - predicted_x) / (step.duration + track.missed_s)
-            track.velocity_y += gain * (center_y - predicted_y) / (step.duration + track.missed_s)
-            track.travel_x += CORNERLESS_TRAVEL * track.velocity_x * step.duration
-            track.travel_y += CORNERLESS_TRAVEL * track.velocity_y * step.duration
-        gain = max(get_gain(step.duration, MEAN_VELOCITY_TIME_S), step.duration / track.age_s)
-        track.mean_velocity_x += gain * (track.velocity_x - track.mean_velocity_x)
-        track.mean_velocity_y += gain * (track.velocity_y - track.mean_velocity_y)
-        is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
-        track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
-        track.verified_distance += track.progress * (track.unverified_s == 0)
-        track.whole_size = max(get_size(track.box), track.whole_size * (1 - WHOLE_SIZE_DECAY * track.progress))
-        track.missed_s, track.visible_sequence = 0.0, step.sequence
+            _correct_velocity(track, center_x - predicted_x, center_y - predicted_y, step)
+        _accumulate_motion(track, step)
+        track.is_visible, track.missed_s, track.visible_sequence = True, 0.0, step.sequence

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from stages.frame import Array
-from stages.tracking.boxes import Row
+from stages.tracking.boxes import Row, Sides
 from stages.tracking.pyramids import PyramidRing
 from stages.tracking.state import BAND_COUNT, HISTORY_LENGTH, NO_INDEX
 from stages.tracking.table import TrackTable, compute_box_distances, get_sides
@@ -20,10 +19,9 @@ UNKNOWN_COLOR_COST = 16.0  # Stands in for the color distance of a hidden object
 MIN_EXCHANGE_GAIN = 6.0  # Reduction of the summed color distances for which two identities are exchanged.
 MAX_EXCHANGE_DISTANCE = 2.5  # Box distance.
 MIN_APPEARANCE_S = 1.0
-IDENTITY_FIELDS = ["track_id", "is_released", "next_sequence", "age_s", "separation", "appearance", "appearance_s"]
 
 
-def _extend_history(table: TrackTable, slot: int, traced: dict[int, Array], sequence: int) -> None:
+def _extend_history(table: TrackTable, slot: int, traced: dict[int, Sides], sequence: int) -> None:
     """Replace a track's history with its `traced` boxes, unless it is as old as those and agrees with them."""
     traced = {key: sides for key, sides in traced.items() if key > sequence - HISTORY_LENGTH // 2}
     if not traced:
@@ -31,9 +29,10 @@ def _extend_history(table: TrackTable, slot: int, traced: dict[int, Array], sequ
     oldest_sequence = min(traced)
     first_sequence = min(table.get_first_sequence([slot], sequence), oldest_sequence)
     sides = table.read_history(slot, first_sequence, sequence)
-    if compute_box_distances(sides[oldest_sequence - first_sequence], traced[oldest_sequence]) < MAX_TRACE_DISTANCE:
+    oldest_sides = np.array(traced[oldest_sequence])
+    if compute_box_distances(sides[oldest_sequence - first_sequence], oldest_sides) < MAX_TRACE_DISTANCE:
         return
-    sequences, boxes = [*reversed(traced), sequence], [*reversed(traced.values()), get_sides(table.tracks[slot]["box"])]
+    sequences, boxes = [*reversed(traced), sequence], [*reversed(traced.values()), table.tracks[slot]["box"].item()]
     for side, values in enumerate(np.transpose(boxes)):  # Not every frame is stored.
         sides[:, side] = np.interp(np.arange(first_sequence, sequence), sequences, values, left=np.nan)
     table.write_history(slot, first_sequence, sides)
@@ -56,18 +55,6 @@ def _compute_stitch_cost(track: Row, lost: Row) -> float:
         math.log(max(size / whole_size, last_size / size, 1)) / math.log(STITCH_SIZE_RATIO),
         abs(velocity - lost_velocity) / (STITCH_VELOCITY * max(abs(velocity), abs(lost_velocity), whole_size)),
     )
-
-
-def _exchange_identities(table: TrackTable, slots: list[int], cut_sequence: int, sequence: int) -> None:
-    """Exchange the IDs of two tracks, together with their boxes before `cut_sequence`."""
-    first_sequence = table.get_first_sequence(slots, sequence)
-    histories = np.array([table.read_history(slot, first_sequence, sequence) for slot in slots])
-    past = np.s_[: max(cut_sequence - first_sequence, 0)]
-    histories[:, past] = histories[::-1, past]
-    for name in IDENTITY_FIELDS:
-        table.tracks[name][slots] = table.tracks[name][slots[::-1]]
-    for slot, sides in zip(slots, histories, strict=True):
-        table.write_history(slot, first_sequence, sides)
 
 
 def _compute_color_cost(track: Row, identity: Row) -> float:
@@ -95,7 +82,7 @@ def check_identity(table: TrackTable, slot: int, sequence: int) -> None:
             best_gain, best_slot = max((best_gain, best_slot), (gain, other_slot))
     if best_slot != NO_INDEX:
         cut_sequence = max(own_contact_sequence, tracks[best_slot]["contact_sequence"])
-        _exchange_identities(table, [slot, best_slot], cut_sequence, sequence)
+        table.exchange_identities([slot, best_slot], cut_sequence, sequence)
 
 
 def assign_identity(table: TrackTable, slot: int, pyramids: PyramidRing, step: Row) -> None:
@@ -111,7 +98,7 @@ def assign_identity(table: TrackTable, slot: int, pyramids: PyramidRing, step: R
     track["has_id"] = True
     if cost < 1:
         lost = tracks[lost_slot]
-        _exchange_identities(table, [slot, lost_slot], lost["visible_sequence"] + 1, sequence)
+        table.exchange_identities([slot, lost_slot], lost["visible_sequence"] + 1, sequence)
         track["distance"] += lost["distance"]
         lost["has_id"], lost["is_ended"] = False, True
     else:

@@ -25,10 +25,10 @@ BOX_MARGIN = 0.15  # and by which it may lie outside the box.
 STATIC_WEIGHT = 0.3  # Vote of a corner that has not traveled; one that has traveled FULL_TRAVEL pixels has 1.
 FULL_TRAVEL = 8.0
 MAX_UNIT = 0.25  # Fraction of the frame's shorter side.
-MIN_CARRIED_SPEED = 10.0  # Pixels per second.
-MIN_CARRIED_COUNT = 3.0
-MIN_TRAVEL = 3.0
-MIN_SPEED_RATIO = 0.3
+MIN_CARRIED_SPEED = 10.0  # Traveled corners that move this many pixels per second,
+MIN_CARRIED_COUNT = 3.0  # if they are this many, keep a track visible without a mask.
+MIN_TRAVEL = 3.0  # A corner that has traveled fewer pixels is static
+MIN_SPEED_RATIO = 0.3  # while it has less than this fraction of its track's speed.
 MIN_INLIER_COUNT = 2
 
 

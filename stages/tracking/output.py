@@ -8,17 +8,17 @@ from stages.tracking.boxes import Row, set_box
 from stages.tracking.state import HISTORY_LENGTH
 
 LOOKAHEAD_S = 2.0  # Delay of the points, within which merges and splits can rewrite them.
-DOUBTFUL_LOOKAHEAD_S = 6.0
-MIN_SEPARATION = 1.0
+DOUBTFUL_LOOKAHEAD_S = 6.0  # The same for a track that has merge evidence,
+MIN_SEPARATION = 1.0  # or less than this separation.
 RELEASE_DISTANCE = 2.0  # Sizes that a track moves before its points are emitted,
 MAX_HOLD_S = 4.0  # unless it has ended or is this old
 MIN_FINAL_DISTANCE = 1.0  # and has moved this many sizes.
 MINOR_AREA = 0.45  # A track below this fraction of the typical area is a shadow
 MAX_FLATNESS = 0.7  # if the logarithm of width / height exceeds this.
-MIN_VERIFIED = 0.15
-MAX_SATELLITE = 0.4
 TINY_AREA = 0.2  # A track below this fraction is noise
 TINY_AGE_S = 2.0  # if it lasts less than this.
+MIN_VERIFIED = 0.15  # Fraction of the path that traveled corners must have measured; glare has none.
+MAX_SATELLITE = 0.4  # Fraction of the path on which a track may accompany a much larger one, as a reflection does.
 STATIONARY_TIME_S = 1.0
 
 
@@ -90,11 +90,8 @@ def write_points(
             track.next_sequence += 1
             if not math.isnan(history[slot, column].left):
                 point = points[point_count]
-                point.track_id, point.frame_index, point.timestamp = (
-                    track.track_id,
-                    frames[column, 0],
-                    frames[column, 1],
-                )
+                point.track_id = track.track_id
+                point.frame_index, point.timestamp = frames[column, 0], frames[column, 1]
                 _write_box(point, history[slot, column], scale, step)
                 point_count += 1
         if is_last:

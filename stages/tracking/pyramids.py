@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from stages.frame import Array
-from stages.tracking.boxes import Row
+from stages.tracking.boxes import Row, Sides
 from stages.tracking.motion import predict_tracks
 
 STORED_COUNT = 40
@@ -54,35 +54,29 @@ class PyramidRing:
         newest_timestamp = self.current.timestamp - REFERENCE_AGE_S
         return next((entry for entry in self._stored if entry.timestamp <= newest_timestamp), self._stored[-1]).image
 
-    def trace_backward(self, tracks: Array, corner_table: Array, slot: int, step: Row) -> dict[int, Array]:
+    def trace_backward(self, tracks: Array, corner_table: Array, slot: int, step: Row) -> dict[int, Sides]:
         """Return the sides of a track's box in stored frames, by sequence, as far back as its corners are found."""
         tracks, corner_table, step = tracks[slot : slot + 1].copy(), corner_table[slot : slot + 1].copy(), step.copy()
         track, slots, labels = tracks[0], np.zeros(1, np.int64), np.ones((1, 1), np.int32)
+        width, height = int(step["width"]), int(step["height"])
         for name in ("velocity_x", "velocity_y", "growth"):
             track[name] *= -1
-        later, sides, boxes, has_corners = self.current, np.array(track["box"].item()), {}, True
-        velocity, remaining_s = np.array((track["velocity_x"], track["velocity_y"]) * 2), EXTRAPOLATION_S
+        later, boxes, remaining_s = self.current, {}, EXTRAPOLATION_S
+        sides, velocity = track["box"].item(), (track["velocity_x"], track["velocity_y"])
         for entry in self._stored:
             duration = step["duration"] = later.timestamp - entry.timestamp
             if not 0 < duration < MAX_GAP_S:
                 break
-            if has_corners:
+            if remaining_s == EXTRAPOLATION_S:
                 step["shift_x"], step["shift_y"] = entry.shift[0] - later.shift[0], entry.shift[1] - later.shift[1]
                 predict_tracks(tracks, corner_table, slots, entry.image.ravel(), labels, step)
-                has_corners = track["inlier_count"] >= MIN_TRACE_INLIERS
-            if has_corners:
-                sides, velocity = (
-                    np.array(track["box"].item()),
-                    np.array((track["velocity_x"], track["velocity_y"]) * 2),
-                )
+            if track["inlier_count"] >= MIN_TRACE_INLIERS:
+                sides, velocity = track["box"].item(), (track["velocity_x"], track["velocity_y"])
             else:
-                sides, remaining_s = (
-                    sides + velocity * duration,
-                    remaining_s
-                    - duration * max(1, track["progress"] / duration * EXTRAPOLATION_S / EXTRAPOLATION_DISTANCE),
-                )
-            left, top, right, bottom = sides.tolist()
-            if remaining_s < 0 or not (0 < left + right < 2 * step["width"] and 0 < top + bottom < 2 * step["height"]):
+                sides = tuple(side + speed * duration for side, speed in zip(sides, velocity * 2, strict=True))
+                remaining_s -= max(duration, track["progress"] * EXTRAPOLATION_S / EXTRAPOLATION_DISTANCE)
+            left, top, right, bottom = sides
+            if remaining_s < 0 or not (0 < left + right < 2 * width and 0 < top + bottom < 2 * height):
                 break
             boxes[entry.sequence], later = sides, entry
         return boxes

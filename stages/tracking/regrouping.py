@@ -1,7 +1,5 @@
 """Merges and splits tracks, and rewrites the boxes that they have not emitted yet."""
 
-import math
-
 import numpy as np
 
 from stages.frame import Array
@@ -22,26 +20,28 @@ def _compute_union(first: Array, second: Array) -> Array:
 
 
 def merge_tracks(table: TrackTable, slot: int, sequence: int) -> None:
-    """Continue a track and its larger partner as the one that has come farther, with their common box."""
+    """End a track, and continue its larger partner with their common box and the identity that has come farther."""
     track, partner_slot = table.tracks[slot], table.tracks[slot]["partner"]
     partner, track["needs_merge"] = table.tracks[partner_slot], False
     if track["is_ended"] or partner["is_ended"]:
         return
-    ranks = [(row["is_released"], row["has_id"], row["distance"] * math.sqrt(row["area"])) for row in (track, partner)]
+    ranks = [(row["is_released"], row["has_id"], row["distance"] * row["whole_size"]) for row in (track, partner)]
     is_minor = track["whole_size"] < MINOR_SIZE * partner["whole_size"] and partner["is_trusted"]
-    if is_minor or ranks[1] >= ranks[0]:
-        slot, partner_slot, track, partner = partner_slot, slot, partner, track
+    if ranks[0] > ranks[1] and not is_minor:
+        table.exchange_identities([slot, partner_slot], sequence, sequence)
+        for name in ("is_confirmed", "distance", "verified_distance", "satellite_distance"):
+            partner[name] = track[name]
+        partner["needs_id"] = False
     if min(track["separation"], partner["separation"]) < DISTINCT_SEPARATION:
         first_sequence = table.get_first_sequence([slot, partner_slot], sequence)
-        sides, other_sides = (table.read_history(index, first_sequence, sequence) for index in (slot, partner_slot))
+        sides, other_sides = (table.read_history(index, first_sequence, sequence) for index in (partner_slot, slot))
         (distant_indices,) = (compute_box_distances(sides, other_sides) > MAX_UNION_DISTANCE).nonzero()
         other_sides[: distant_indices.max(initial=-1) + 1] = np.nan
-        table.write_history(slot, first_sequence, _compute_union(sides, other_sides))
-        partner["is_discarded"] = True
-    left, top, right, bottom = track["box"] = tuple(_compute_union(get_sides(track["box"]), get_sides(partner["box"])))
-    track["area"] = min(track["area"] + partner["area"], (right - left) * (bottom - top))
-    track["merge_evidence"], track["split_evidence"], track["needs_split"] = 0.0, 0.0, False
-    partner["is_ended"] = True
+        table.write_history(partner_slot, first_sequence, _compute_union(sides, other_sides))
+        track["is_discarded"] = True
+    union = _compute_union(get_sides(track["box"]), get_sides(partner["box"]))
+    partner["box"], partner["area"] = tuple(union), min(track["area"] + partner["area"], np.prod(union[2:] - union[:2]))
+    partner["split_evidence"], partner["needs_split"], track["is_ended"] = 0.0, False, True
 
 
 def _move_corners(table: TrackTable, slot: int, child_slot: int, labels: Array) -> None:

@@ -4,18 +4,18 @@ import math
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, get_center, get_size
-from stages.tracking.state import BORDER_MARGIN, NO_INDEX
+from stages.tracking.boxes import Row, get_center, get_size, touches_border
+from stages.tracking.state import NO_INDEX
 
 SAMPLE_COUNT = 1024
 SAMPLE_SPACING = 0.4  # Sizes that a track moves between two samples.
 NEIGHBOR_RADIUS = 4.0  # Sizes of a sample within which it counts.
 VERTICAL_WEIGHT = 6.0  # Perspective changes size faster along y than along x.
 FULL_INLIER_COUNT = 12.0  # A sample with fewer inlier corners has less weight,
-CROWDED_WEIGHT = 0.3  # and so has one with a neighbor, since it may be a piece of an object.
-MAX_FRAGMENT_AREA = 0.2
-MIN_WEIGHT = 1.0
-QUANTILE = 0.3
+CROWDED_WEIGHT = 0.3  # and so has one with a neighbor, since it may be a piece or a group.
+MAX_FRAGMENT_AREA = 0.2  # Fragments of more than this fraction of the area count as a neighbor.
+MIN_WEIGHT = 1.0  # Of all samples, below which the typical size is unknown.
+QUANTILE = 0.3  # Below the median, since trucks and merged groups are sampled too.
 MAX_RELATIVE_AREA = 1.5
 BIN_COUNT = 64
 BIN_WIDTH = 0.25  # Of the natural logarithm of the area.
@@ -23,7 +23,7 @@ BIN_WIDTH = 0.25  # Of the natural logarithm of the area.
 
 @internal_kernel
 def _estimate_typical_size(track: Row, samples: Array, sample_count: int, histogram: Array) -> None:
-    """Set the weighted median area, and the mean shape, of other tracks' samples near `track`."""
+    """Set the weighted QUANTILE of the area, and the mean shape, of other tracks' samples near `track`."""
     center_x, center_y = get_center(track.box)
     total = log_width = log_height = 0.0
     for index in range(BIN_COUNT):
@@ -61,7 +61,7 @@ def update_size_model(tracks: Array, slots: Array, samples: Array, histogram: Ar
         track.next_sample_distance = track.distance + SAMPLE_SPACING
         _estimate_typical_size(track, samples, min(step.sample_count, SAMPLE_COUNT), histogram)
         log_width, log_height = math.log(box.right - box.left), math.log(box.bottom - box.top)
-        if min(min(box.left, box.top), min(step.width - box.right, step.height - box.bottom)) <= BORDER_MARGIN:
+        if touches_border(box, step):
             continue
         if track.typical_area > 0:
             track.size_sample_count += 1

@@ -9,7 +9,6 @@ from stages.tracking.boxes import BOX_DTYPE
 
 NO_INDEX = -1
 CELL_SIZE = 2  # Side in pixels of the cells on which silhouettes are analyzed.
-BORDER_MARGIN = 4.0  # Pixels within which a box touches the frame's border.
 LEVEL_COUNT = 3  # Of the luma pyramid.
 MAX_CORNER_COUNT = 24  # Per track.
 BAND_COUNT = 3  # Horizontal bands of a box whose colors are compared.
@@ -128,14 +127,15 @@ TRACK_DTYPE = _define_dtype(
     is_trusted=bool,  # The box is known to hold one whole object.
     is_isolated=bool,
     is_shared=bool,  # Its main part holds other objects too.
-    is_waiting=bool,
-    is_visible=bool,
+    is_waiting=bool,  # It has moved and then stopped.
+    is_visible=bool,  # It has a part, or corners that still move.
     is_confirmed=bool,
     has_id=bool,
     is_released=bool,  # Its points are being emitted.
     is_parked=bool,  # It has exceeded `stationary_timeout_s`; the slot stays in use until layer 1 absorbs the object.
     is_ended=bool,
-    is_discarded=bool,
+    is_discarded=bool,  # Its remaining points belong to the track that it was merged into.
+    # Requests to the NumPy code, valid within one frame.
     needs_id=bool,
     needs_check=bool,
     needs_split=bool,

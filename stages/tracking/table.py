@@ -9,6 +9,17 @@ from stages.frame import Array
 from stages.tracking.boxes import BOX_DTYPE, Row
 from stages.tracking.state import CORNER_DTYPE, HISTORY_LENGTH, MAX_CORNER_COUNT, TRACK_DTYPE
 
+IDENTITY_FIELDS = [
+    "track_id",
+    "has_id",
+    "is_released",
+    "next_sequence",
+    "age_s",
+    "separation",
+    "appearance",
+    "appearance_s",
+]
+
 
 def get_sides(box: Row) -> Array:
     """Return left, top, right and bottom."""
@@ -53,3 +64,14 @@ class TrackTable:
         track["birth_sequence"] = min(track["birth_sequence"], first_sequence)
         if not track["is_released"]:
             track["next_sequence"] = track["birth_sequence"]
+
+    def exchange_identities(self, slots: list[int], cut_sequence: int, sequence: int) -> None:
+        """Exchange the IDs of two tracks, together with their boxes before `cut_sequence`."""
+        first_sequence = self.get_first_sequence(slots, sequence)
+        histories = np.array([self.read_history(slot, first_sequence, sequence) for slot in slots])
+        past = np.s_[: max(cut_sequence - first_sequence, 0)]
+        histories[:, past] = histories[::-1, past]
+        for name in IDENTITY_FIELDS:
+            self.tracks[name][slots] = self.tracks[name][slots[::-1]]
+        for slot, sides in zip(slots, histories, strict=True):
+            self.write_history(slot, first_sequence, sides)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from liac import Detector
+from tests.support.tracking import draw_sprites
 
 CENTER_LINE = {"name": "center", "points": [[0.5, 0], [0.5, 1]]}
 
@@ -28,12 +29,39 @@ def get_track_ids(results):
     return {track.track_id for result in results for track in result.tracks}
 
 
-@pytest.mark.parametrize("model", ["adaptive"])
 @pytest.mark.parametrize("frame_rate", [5, 10, 25, 60])
-def test_plain_box_is_one_track_with_one_crossing(model, frame_rate):
-    results, crossings = run_detector(lambda t: draw_box(140 + 60 * (t - 7)), 12, frame_rate, model=model)
+def test_plain_box_is_one_track_with_one_crossing(frame_rate):
+    results, crossings = run_detector(lambda t: draw_box(140 + 60 * (t - 7)), 12, frame_rate)
     assert get_track_ids(results) == {1}
-    assert [crossing.timestamp for crossing in crossings] == [pytest.approx(7, abs=0.2 if model == "adaptive" else 0.5)]
+    assert results[7 * frame_rate].tracks[0][1:5] == pytest.approx((140, 80, 40, 20), abs=2)
+    assert [crossing.timestamp for crossing in crossings] == [pytest.approx(7, abs=0.05)]
+
+
+def test_published_model_counts_a_plain_box_by_its_leading_edge():
+    results, crossings = run_detector(lambda t: draw_box(140 + 60 * (t - 7)), 12, model="published")
+    assert get_track_ids(results) == {1}
+    assert [crossing.timestamp for crossing in crossings] == [pytest.approx(6.75, abs=0.1)]
+
+
+@pytest.mark.parametrize("frame_rate", [5, 25])
+def test_published_model_counts_a_textured_object(frame_rate):
+    def draw_frame(t):
+        return draw_sprites([(1, 140 + 60 * (t - 4), 80, 40, 24)])[0]
+
+    _, crossings = run_detector(draw_frame, 8, frame_rate, model="published")
+    assert [crossing.timestamp for crossing in crossings] == [pytest.approx(4, abs=0.2)]
+
+
+def test_periodic_pattern_does_not_mislead_the_corners():
+    def draw_frame(t):
+        image, x = np.full((180, 320), 128, np.uint8), round(96 * (t - 2))
+        rows, columns = np.ogrid[:180, -x : 320 - x]
+        is_inside = (rows >= 80) & (rows < 104) & (columns >= 0) & (columns < 40)
+        return np.where(is_inside, np.uint8(200 + 50 * ((rows % 8 < 4) ^ (columns % 8 < 4))), image)
+
+    results, crossings = run_detector(draw_frame, 6)
+    assert len(crossings) == 1
+    assert results[35].tracks[0].velocity_x == pytest.approx(96, rel=0.1)
 
 
 def test_box_that_jitters_on_the_line_crosses_once():
@@ -42,7 +70,7 @@ def test_box_that_jitters_on_the_line_crosses_once():
 
     results, crossings = run_detector(draw_frame, 30)
     assert get_track_ids(results) == {1}
-    assert [crossing.is_forward for crossing in crossings] == [False]
+    assert [crossing.direction for crossing in crossings] == ["backward"]
 
 
 def test_wait_of_150_seconds_keeps_the_track_and_leaves_no_ghost():

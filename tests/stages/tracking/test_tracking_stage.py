@@ -77,6 +77,19 @@ def test_object_that_passes_behind_a_waiting_one_does_not_take_its_identity():
     assert get_centers(log.points[2])[[0, -1], 0] == pytest.approx((0, 300), abs=20)
 
 
+def test_color_tells_apart_two_objects_that_meet_and_turn_back():
+    def draw_frame(t):
+        offset = 40 * abs(t - 3)
+        luma, mask = draw_sprites([(1, 150 - offset, 70, 20, 40)])
+        dark_luma, dark_mask = draw_sprites([(2, 150 + offset, 70, 20, 40)])
+        return np.where(dark_mask, (dark_luma - 130) // 2, luma), mask | dark_mask
+
+    log = run_tracker(draw_frame, 6, 7)
+    first, last = ({track.track_id: track.x < 150 for track in log.tracks[index]} for index in (10, -2))
+    assert len(first) == 2
+    assert first == last
+
+
 def test_long_shadow_does_not_widen_the_box():
     def draw_frame(t):
         luma, mask = draw_sprites([(1, 150, 10 + 40 * t, 36, 36)])

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from stages.adaptive.scene_change import PREVIOUS_GAIN, TILE_COUNT, TIME_AT_LIMIT, detect_scene_change
 from stages.frame import Array
 from stages.jit import fast_kernel, kernel
 
-TILE_COUNT = 8  # Per side.
 ROWS_PER_TILE = 4
 SAMPLE_ROW_COUNT = TILE_COUNT * ROWS_PER_TILE
 MAX_DIFFERENCE = 32  # Differences are truncated, so that objects weigh no more than misaligned edges.
@@ -14,7 +14,9 @@ GAIN_STEPS = 512  # Histogram bins per unit of gain.
 MIN_VOTE_MARGIN = 14  # Tiles by which those that favor a new shift must outnumber those that oppose it.
 MIN_VOTE_SPAN = 7  # Tiles that they must span, across or down.
 REFERENCE_HISTORY_S = 6.0
-CHANGE_HISTORY_S = 0.5
+MAX_GAIN_STEP = 0.02
+MAX_MATCH_COST = 6
+GAIN_MATCH_MARGIN = 3  # Tiles by which the previous gain must match better to be kept.
 
 
 @kernel
@@ -125,20 +127,15 @@ def update_reference(plane: Array, rows: Array, x: int, y: int, gain: float, rat
 
 
 @kernel
-def detect_scene_change(costs: Array, usual_costs: Array, rate: float) -> bool:
-    """Return whether the costs jumped in all four quadrants; if not, move `usual_costs` towards them at `rate`."""
-    counts = np.zeros(4, np.int64)
+def count_matches(luma: Array, state: tuple[Array, ...], gain: float, expected: Array, costs: Array) -> int:
+    """Return the number of tiles that closely match the reference at `gain`, and write the `expected` rows."""
+    rows, shift, reference = state[0], state[1], state[2]
+    scale_reference(reference, 1 / gain, expected)
+    compute_tile_costs(luma, rows, (luma.shape[1] - reference.shape[1]) // 2 + shift[0], shift[1], expected, costs)
+    match_count = 0
     for tile in range(costs.size):
-        quadrant = tile // TILE_COUNT * 2 // TILE_COUNT * 2 + tile % TILE_COUNT * 2 // TILE_COUNT
-        counts[quadrant] += costs[tile] > 1.8 * usual_costs[tile] + 3
-        is_changed = (
-            counts[0] + counts[1] + counts[2] + counts[3] > 0.55 * costs.size
-            and min(counts[0], counts[1], counts[2], counts[3]) >= 0.15 * costs.size / 4
-        )
-    for tile in range(costs.size):
-        # Each change raises the bar, so that a scene that stays restless is learned instead of reset for ever.
-        usual_costs[tile] += 1 + usual_costs[tile] / 2 if is_changed else (costs[tile] - usual_costs[tile]) * rate
-    return bool(is_changed)
+        match_count += costs[tile] < MAX_MATCH_COST
+    return match_count
 
 
 @kernel
@@ -149,13 +146,20 @@ def align_frame(
 
     `frame_count` counts the frames since the last scene change, and `interval` is the time since the previous frame.
     """
-    rows, shift, luma_reference, chroma_reference, usual_costs = state
+    rows, shift, luma_reference, chroma_reference, usual_costs, history = state
     margin, chroma_rows = (luma.shape[1] - luma_reference.shape[1]) // 2, rows // 2
     gain, is_changed = 1.0, False
     if frame_count > 0:
         costs, chroma_costs = np.empty(usual_costs.size), np.empty(usual_costs.size)
         gain = estimate_gain(luma, rows, shift, margin, luma_reference)
         expected = np.empty(luma_reference.shape, np.uint8)
+        if abs(gain / history[PREVIOUS_GAIN] - 1) > MAX_GAIN_STEP:  # The median may have jumped to a large object.
+            match_count = count_matches(luma, state, gain, expected, costs) + GAIN_MATCH_MARGIN
+            gain = (
+                history[PREVIOUS_GAIN]
+                if count_matches(luma, state, history[PREVIOUS_GAIN], expected, costs) > match_count
+                else gain
+            )
         scale_reference(luma_reference, 1 / gain, expected)
         search_shift(luma, rows, margin, expected, shift, costs)
         expected = np.empty(chroma_reference[0].shape, np.uint8)
@@ -164,10 +168,13 @@ def align_frame(
             compute_tile_costs(chroma, chroma_rows, (margin + shift[0]) // 2, shift[1] // 2, expected, chroma_costs)
             for tile in range(costs.size):
                 costs[tile] += chroma_costs[tile]
-        is_changed = detect_scene_change(costs, usual_costs, min(1.0, interval / CHANGE_HISTORY_S))
+        is_at_limit = 0 < margin <= max(abs(shift[0]), abs(shift[1])) or not MIN_GAIN < gain < MAX_GAIN
+        history[TIME_AT_LIMIT] = history[TIME_AT_LIMIT] + interval if is_at_limit else 0
+        is_changed = detect_scene_change(costs, interval, usual_costs, history)
     if is_changed or frame_count == 0:
         gain, frame_count, shift[0], shift[1] = 1.0, 0, 0, 0
 
+    history[PREVIOUS_GAIN] = gain
     rate = min(1.0, max(interval / REFERENCE_HISTORY_S, 1 / (frame_count + 1)))
     # The exponent lets the gain return to 1 over a minute, slowly enough for the background model to follow.
     update_reference(luma, rows, margin + shift[0], shift[1], gain**0.9, rate, luma_reference)
@@ -188,4 +195,5 @@ def allocate_alignment_state(shape: tuple[int, int]) -> dict[str, Array]:
         "luma_reference": np.zeros((SAMPLE_ROW_COUNT, width - 2 * margin), np.float32),
         "chroma_reference": np.zeros((2, SAMPLE_ROW_COUNT, (width - 2 * margin) // 2), np.float32),
         "usual_costs": np.full(TILE_COUNT**2, float(MAX_DIFFERENCE)),
+        "history": np.zeros(3),
     }

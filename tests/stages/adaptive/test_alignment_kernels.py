@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from stages.adaptive import alignment, banding
+from stages.adaptive.scene_change import detect_scene_change
 from tests.support.planes import SEEDS, SHAPES, draw_plane
 
 
@@ -87,4 +88,5 @@ def test_a_moving_object_on_plain_ground_is_not_camera_motion():
 def test_a_scene_change_needs_most_tiles_and_every_quadrant(changed_tiles, expected):
     costs = np.full((8, 8), 2.0)
     costs[changed_tiles] = 20
-    assert alignment.detect_scene_change(costs.ravel(), np.full(64, 2.0), 0.1) == expected
+    assert detect_scene_change(costs.ravel(), 0.1, np.full(64, 2.0), np.zeros(3)) == expected
+    assert not detect_scene_change(costs.ravel(), 0.1, np.full(64, 2.0), np.array([0.7, 1, 0]))

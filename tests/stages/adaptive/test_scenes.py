@@ -161,6 +161,33 @@ def test_a_scene_change_is_reported_and_gives_no_object(render_before, render_af
     assert_only_the_car_is_found(results)
 
 
+@pytest.mark.parametrize(
+    "render",
+    [
+        pytest.param(lambda progress: view_scenery(50 * progress), id="pan"),
+        pytest.param(lambda progress: view_scenery() * (1 - 0.75 * progress), id="fade"),
+    ],
+)
+def test_a_gradual_scene_change_gives_no_object(render):
+    results = list(process_scene(lambda time: render(np.clip(time / 2 - 1, 0, 1)), 8, car_start_s=4.5))
+    assert any(result.is_scene_changed for _, result, _ in results)
+    assert_only_the_car_is_found(results)
+
+
+def test_a_truck_that_fills_most_of_the_view_is_no_scene_change():
+    def render(time):
+        image, front = view_scenery(), max(0, round(500 * (time - 2)))
+        image[30:210, max(0, front - 400) : front] = (
+            1.5 * view_scenery(scenery=OTHER_SCENERY)[30:210, max(0, front - 400) : front]
+        )
+        return image
+
+    results = [result for _, result, _ in process_scene(render, 4, frame_rate=25)]
+    assert not any(result.is_scene_changed for result in results)
+    assert results[-1].objects == []
+    assert np.count_nonzero(results[58].mask) > 0.9 * 160 * 180
+
+
 def test_a_restless_scene_is_not_reset_for_ever():
     generator = np.random.default_rng(0)
     results = process_scene(

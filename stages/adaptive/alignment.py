@@ -16,7 +16,7 @@ MIN_VOTE_SPAN = 7  # Tiles that they must span, across or down.
 REFERENCE_HISTORY_S = 6.0
 MAX_GAIN_STEP = 0.02
 MAX_MATCH_COST = 6
-GAIN_MATCH_MARGIN = 3  # Tiles by which the previous gain must match better to be kept.
+GAIN_MATCH_RATIO = 1.25  # By which the previous gain must match more tiles to be kept.
 
 
 @kernel
@@ -154,7 +154,7 @@ def align_frame(
         gain = estimate_gain(luma, rows, shift, margin, luma_reference)
         expected = np.empty(luma_reference.shape, np.uint8)
         if abs(gain / history[PREVIOUS_GAIN] - 1) > MAX_GAIN_STEP:  # The median may have jumped to a large object.
-            match_count = count_matches(luma, state, gain, expected, costs) + GAIN_MATCH_MARGIN
+            match_count = GAIN_MATCH_RATIO * count_matches(luma, state, gain, expected, costs)
             gain = (
                 history[PREVIOUS_GAIN]
                 if count_matches(luma, state, history[PREVIOUS_GAIN], expected, costs) > match_count

@@ -52,9 +52,10 @@ def measure_liac(label: str, sources: list[object], duration_s: float, *options:
     ):
         wait_until(lambda: all(camera["frame_count"] for camera in run.get_status()["cameras"]), interval_s=0.5)
         time.sleep(WARM_UP_S)
-        start_totals, start_cpu_times = read_totals(run), read_cpu_times(run)
+        start_totals, start_cpu_times, start_time = read_totals(run), read_cpu_times(run), time.monotonic()
         time.sleep(duration_s)
         totals, cpu_times = read_totals(run), read_cpu_times(run) - start_cpu_times
+        elapsed_s = time.monotonic() - start_time
         run_dropped_count = totals["liac_frames_dropped_total", ""]
         totals.subtract(start_totals)
         memory_mib, scrape_ms = read_memory_mib(run), time_scrape_ms(run)
@@ -64,7 +65,7 @@ def measure_liac(label: str, sources: list[object], duration_s: float, *options:
         f"liac, {len(sources)} {label}: {frame_count:.0f} frames,"
         f" {dropped_count / (frame_count + dropped_count):.2%} dropped ({run_dropped_count:.0f} since the start),"
         f" latency p50 {compute_latency_ms(totals, 0.5):.1f} ms, p99 {compute_latency_ms(totals, 0.99):.1f} ms,"
-        f" {memory_mib / len(sources):.0f} MiB each, {cpu_times.total() / duration_s:.2f} cores,"
+        f" {memory_mib / len(sources):.0f} MiB each, {cpu_times.total() / elapsed_s:.2f} cores,"
         f" /metrics {scrape_ms:.0f} ms"
     )
     costs = [f"{name} {1000 * cpu_s / frame_count:.2f}" for name, cpu_s in cpu_times.items()]
@@ -104,7 +105,7 @@ def main() -> None:
     parser.add_argument("--cameras", type=int, nargs="*", default=[1, 8, 24], help="Counts of paced files.")
     parser.add_argument("--rtsp", type=int, default=8, help="Cameras that read from MediaMTX; 0 for none.")
     parser.add_argument("--duration", type=int, default=60, help="Seconds per measurement of liac.")
-    parser.add_argument("--peer-duration", type=int, default=20, help="Seconds per trial of MOG2; 0 for none.")
+    parser.add_argument("--peer-duration", type=int, default=30, help="Seconds per trial of MOG2; 0 for none.")
     parser.add_argument("--clip", default=BUSY_CLIP_NAME)
     arguments = parser.parse_args()
     video_duration_s = max(arguments.duration, arguments.peer_duration) // 80 * 80 + 160

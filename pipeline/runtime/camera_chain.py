@@ -2,10 +2,12 @@
 
 import itertools
 import logging
+import math
 import signal
 from contextlib import suppress
 from functools import partial
 
+from pipeline.config.schema import Config
 from pipeline.runtime.camera_resources import CameraResources
 from pipeline.runtime.checkpoints import CheckpointDirectory
 from pipeline.runtime.ingest_process import run_ingest
@@ -23,15 +25,22 @@ FLUSH_TIMEOUT_S = 1.0  # For the last stage to flush its open tracks after anoth
 STOP_TIMEOUT_S = 10.0  # Without progress.
 MAX_CRASH_COUNT = 3  # Of a recording's chain, without progress in between.
 MAX_KILL_COUNT = 100  # Likewise, for SIGKILL, which usually comes from outside.
+MAX_FULL_PRIORITY_CHAIN_COUNT = 4
+WEIGHT_PER_NICENESS = 1.25  # Linux divides a thread's share of the CPU by this for each step.
 
 _session_ids = itertools.count(1)
 _generations = itertools.count(1)  # Unique across cameras: a generation names its chain's sockets.
 logger = logging.getLogger(__name__)
 
 
+def compute_niceness(live_camera_count: int) -> int:
+    """Keep the chains' total weight constant, so that overload cannot starve the one aggregator that they all need."""
+    return round(math.log(max(live_camera_count / MAX_FULL_PRIORITY_CHAIN_COUNT, 1), WEIGHT_PER_NICENESS))
+
+
 class CameraChain:
     def __init__(
-        self, context: RunContext, job: CameraJob, resources: CameraResources, max_in_flight: int, options: RunOptions
+        self, context: RunContext, job: CameraJob, resources: CameraResources, config: Config, options: RunOptions
     ) -> None:
         self.job, self.resources, self.control = job, resources, resources.control
         descriptors = resources.control_descriptor, resources.credit_descriptor, resources.feedback_descriptor
@@ -39,13 +48,14 @@ class CameraChain:
             next(_session_ids),
             job.camera,
             job.fingerprint,
-            max_in_flight,
+            config.max_in_flight,
             options.save_masks,
             options.save_video,
             *map(get_descriptor_path, descriptors),
         )
         self.has_started = False
         self._context = context
+        self._niceness = compute_niceness(sum(camera.is_live for camera in config.cameras))
         self._directory = get_camera_directory(context.output_directory, job.camera.name)
         self._checkpoints = CheckpointDirectory(self._directory)
         self._processes: dict[str, ChildProcess] = {}
@@ -70,7 +80,7 @@ class CameraChain:
             get_heartbeat = partial(self.control.heartbeats.__getitem__, STAGE_NAMES.index(name))
             title = f"liac {name} {self.job.camera.name}"
             self._processes[name] = ChildProcess(
-                title, run, self._context.notices, get_heartbeat if has_heartbeat else None
+                title, run, self._context.notices, get_heartbeat if has_heartbeat else None, self._niceness
             )
 
     def _create_plan(self) -> ChainPlan:

@@ -75,7 +75,7 @@ class Fleet:
                     logger.warning("%s: resuming after frame %d", name, stored.next_frame_index - 1)
 
     def _create_chain(self, job: CameraJob, resources: CameraResources) -> CameraChain:
-        chain = CameraChain(self._context, job, resources, self.config.max_in_flight, self._options)
+        chain = CameraChain(self._context, job, resources, self.config, self._options)
         self.chains[job.camera.name] = chain
         return chain
 

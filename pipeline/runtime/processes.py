@@ -70,6 +70,7 @@ class ChildProcess:
         run: Callable[[], None],
         notices: NoticeChannel,
         get_heartbeat: Callable[[], int] | None = None,
+        niceness: int = 0,
     ) -> None:
         supervisor_id = os.getpid()
 
@@ -78,6 +79,8 @@ class ChildProcess:
             if os.getppid() != supervisor_id:
                 return EXIT_CRASH
             logging.root.handlers = [notices]
+            if niceness:
+                os.nice(niceness)
             try:
                 run()
             except UserError as error:

@@ -1,5 +1,7 @@
 """Live sources under load, and with a changing frame size."""
 
+import os
+
 import pytest
 
 from pipeline.runtime.live_ingest import choose_batch_size
@@ -43,3 +45,10 @@ def test_resolution_change_restarts_the_chain_at_the_new_size(tmp_path):
             assert run.get_metric("liac_stage_restarts_total") == 0 and run.stop() == 0
     sizes = query_store(tmp_path, "SELECT DISTINCT source_width, source_height FROM intervals ORDER BY timestamp")
     assert sizes == [(320, 180), (1280, 720)]
+
+
+def test_many_chains_yield_to_the_aggregator(baseline_path, tmp_path):
+    with Run(*[baseline_path] * 8, "-o", tmp_path, "--realtime", "--loop") as run:
+        run.wait_for_frames(camera="base-8")
+        niceness = {title: os.getpriority(os.PRIO_PROCESS, pid) for title, pid in run.get_children().items()}
+    assert niceness["liac fusion base-8"] == min(niceness["liac aggregator"] + 3, 19)

@@ -16,7 +16,10 @@ from tests.support.writers import CameraStore, create_crossing, create_header
 @pytest.fixture(scope="module")
 def directory(tmp_path_factory):
     directory = tmp_path_factory.mktemp("results")
-    objects = [DetectedObject(1, 2, 3, 4, 12, 200, 15, -2.5, 1), DetectedObject(5, 6, 7, 8, 9, 99, math.nan, math.nan, 0)]
+    objects = [
+        DetectedObject(1, 2, 3, 4, 12, 200, 15, -2.5, 1),
+        DetectedObject(5, 6, 7, 8, 9, 99, math.nan, math.nan, 0),
+    ]
     late_records = [
         TrackPoint(4, 1, 1, 9, 8, 7, 6),
         TrackPoint(5, 0, 0, 1.234, 2, 3, 4),
@@ -48,7 +51,7 @@ def test_csv_has_a_header_and_no_formula(directory, kind):
     assert header[:3] == ["camera", "frame_index", "timestamp"]
     assert all(len(row) == len(header) and row[0] == "'=gate" for row in rows)
     if kind == "crossings":
-        assert rows[0][header.index("line")] == "'-a,\"é\""
+        assert rows[0][header.index("line")] == '\'-a,"é"'
 
 
 def test_mot_counts_frames_from_one_in_time_order(directory):
@@ -76,6 +79,8 @@ def test_late_points_are_sorted_across_chunks(tmp_path, monkeypatch):
         for index, pair in enumerate(timestamps):
             store.commit_frames([create_header(index, index, [TrackPoint(1, t, t, 0, 0, 1, 1) for t in pair])])
     with closing(open_for_reading(tmp_path)) as connection:
-        chunks = [chunk["timestamp"].tolist() for chunk in blocks.iterate_sorted_records(connection, "gate", TrackPoint)]
+        chunks = [
+            chunk["timestamp"].tolist() for chunk in blocks.iterate_sorted_records(connection, "gate", TrackPoint)
+        ]
     assert len(chunks) > 10
     assert [t for chunk in chunks for t in chunk] == sorted(t for pair in timestamps for t in pair)

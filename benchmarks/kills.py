@@ -12,7 +12,7 @@ from tests.support.runs import Run, run_recording
 
 MAX_RESTART_S = 3.0
 STOP_FRACTION = 0.1
-SLOW_CHAIN = faults.create_stage_hook("banding", "time.sleep(0.004)")  # So that the recording outlasts the faults.
+SLOW_CHAIN = faults.create_stage_hook("banding", "time.sleep(0.012)")  # So that the recording outlasts the faults.
 
 
 def check_integrity(directory: Path) -> bool:

@@ -11,7 +11,7 @@ from stages.tracking.state import NO_INDEX
 
 MIN_OVERLAP = 0.15  # Fraction of a track's area that its main part must cover.
 CORNER_VOTE = 1.0  # Weight of all inlier corners in the choice of the main part, relative to the track's area.
-MIN_FRAGMENT_OVERLAP = 0.5  # Fraction of a further part's box that must lie in the track's box.
+MIN_FRAGMENT_OVERLAP = 0.58  # Fraction of a further part's box that must lie in the track's box.
 MAX_SEARCH_DISTANCE = 1.2  # Sizes between a track that lacks a part of its own and a free part.
 MAX_SIZE_RATIO = 1.7
 TRUSTED_AREA = 0.3  # Fraction of the typical area,

@@ -21,6 +21,7 @@ VELOCITY_TIME_S = 0.3  # Time constant of the velocity of a track without corner
 SHARED_VELOCITY_GAIN = 0.5  # whose gain has this factor in a shared part.
 SUPPORT_MARGIN = 2.0  # Pixels by which a corner may lie outside its object.
 MEAN_VELOCITY_TIME_S = 0.6
+OUTGROWTH_POWER = 2.0  # Separation shrinks with the area that a box gains beyond its perspective.
 WHOLE_SIZE_DECAY = 0.2  # Per size moved.
 CORNERLESS_TRAVEL = 0.2  # Weight of motion that no corners support.
 
@@ -104,7 +105,12 @@ def _accumulate_motion(track: Row, step: Row) -> None:
     is_credible = track.is_confirmed | (track.inlier_count >= MIN_INLIER_COUNT)
     track.distance += track.progress * (1.0 if is_credible else CORNERLESS_TRAVEL)
     track.verified_distance += track.progress * (track.unverified_s == 0)
-    track.whole_size = max(get_size(track.box), track.whole_size * (1 - WHOLE_SIZE_DECAY * track.progress))
+    # A track that outgrows its perspective was only a piece of its object, so its past apart proves less.
+    size = get_size(track.box)
+    track.separation *= (
+        min(track.whole_size * (1 + max(track.growth, 0.0) * step.duration) / size, 1.0) ** OUTGROWTH_POWER
+    )
+    track.whole_size = max(size, track.whole_size * (1 - WHOLE_SIZE_DECAY * track.progress))
 
 
 @kernel

@@ -10,21 +10,21 @@ from stages.tracking.state import CELL_SIZE
 
 DEFAULT_REFERENCE = 0.8  # Fraction of a pair's area that stands in for an unknown typical area.
 MINOR_AREA = 0.35  # Fraction of the typical area below which a region looks like a piece of an object.
-UNION_EXTENT = 1.45  # Multiple of the typical width or height above which a pair looks like two objects.
+UNION_EXTENT = 1.5  # Multiple of the typical width or height above which a pair looks like two objects.
 FREE_NECK = 0.4  # A connection of up to this relative width does not lower the score.
 MAX_RELATIVE_SPEED = 0.22  # Fraction of the speed at which a difference in velocity scores 1.
 
 # Weights of the terms.
 SIZE_WEIGHT = 1.5
 UNION_WEIGHT = 3.5
-OVERLAP_WEIGHT = 0.6
-NECK_WEIGHT = 2.0
+OVERLAP_WEIGHT = 0.4
+NECK_WEIGHT = 1.4
 GAP_WEIGHT = 2.0
 
 # Two tracks in one part have no neck between them, so only a past apart lets their sizes count as evidence.
 MAX_SAME_PART_SCORE = 0.2
 SAME_PART_SEPARATION = 0.3  # Added to that maximum per size of separation.
-SAME_PART_WEIGHT = 0.65
+SAME_PART_WEIGHT = 0.55
 CONTAINED_WEIGHT = 1.0
 SAME_PART_MOTION = 0.5  # The ends of a large vehicle move differently in perspective and in a turn.
 

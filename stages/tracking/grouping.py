@@ -6,28 +6,27 @@ depend on frame rate, resolution or speed, and nothing changes in a queue that s
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import Row, get_box_area, get_gap, get_size, touches_border
+from stages.tracking.boxes import Row, get_box_area, get_gap, get_size
 from stages.tracking.distinctness import score_parts, score_relative_motion, score_tracks
 from stages.tracking.lifecycle import MIN_PART_AREA
 from stages.tracking.motion import MIN_INLIER_COUNT, get_unit
 from stages.tracking.state import NO_INDEX
 
-MAX_GAP = 0.4  # Sizes between the boxes of two neighbors.
+MAX_GAP = 0.3  # Sizes between the boxes of two neighbors.
 APART_GAP = 0.1  # Neighbors that are nearer than this crowd a track,
 CROWDING_AREA = 0.35  # unless they have less than this fraction of its area.
 CROWDED_SEPARATION = 0.2  # Factors on the separation that a crowded track and a shared track gain.
 SHARED_SEPARATION = 0.2
 FULL_SEPARATION_AREA = 0.5  # A track below this fraction of the typical area gains proportionally less.
-SATELLITE_AREA = 0.06  # A track below this fraction of a neighbor's area accompanies it
+SATELLITE_AREA = 0.045  # A track below this fraction of a neighbor's area accompanies it
 SATELLITE_MOTION = 8.0  # if the score of their relative motion is below this.
-MERGE_EVIDENCE = 0.1
+MERGE_EVIDENCE = 0.15
 SEPARATION_WEIGHT = 0.7  # Further merge evidence needed per size that both tracks have moved apart,
 MAX_SEPARATION = 3.0  # up to this many sizes.
-SPLIT_EVIDENCE = 0.25
+SPLIT_EVIDENCE = 0.2
 SPLIT_DECAY = 0.8  # Per size moved without a fragment.
 CERTAIN_SCORE = 1.3  # A fragment with this score is split off even from a slow track,
 CERTAIN_TIME_S = 1.0  # as if that moved one size in this time.
-BORDER_WEIGHT = 0.4  # Of split evidence while the box touches the frame's border.
 BALANCE_DISTANCE = 0.15  # Sizes over which `balance` is averaged.
 BALANCE_WEIGHT = 1.0
 
@@ -104,7 +103,7 @@ def _update_split_evidence(track: Row, parts: Array, step: Row) -> None:
     progress = track.progress * max(get_unit(track.box, step) / get_unit(part.box, step), 1.0)
     if score > CERTAIN_SCORE and not track.is_waiting:
         progress = max(progress, step.duration / CERTAIN_TIME_S)
-    evidence = score * progress * (BORDER_WEIGHT if touches_border(track.box, step) else 1.0)
+    evidence = score * progress
     # An object that passes behind a pole is cut in changing proportions; two objects keep theirs.
     change = min(part.area, fragment.area) / (part.area + fragment.area) - track.balance
     if track.balance > 0:

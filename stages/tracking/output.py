@@ -17,7 +17,7 @@ MINOR_AREA = 0.45  # A track below this fraction of the typical area is a shadow
 MAX_FLATNESS = 0.7  # if the logarithm of width / height exceeds this.
 TINY_AREA = 0.2  # A track below this fraction is noise
 TINY_AGE_S = 2.0  # if it lasts less than this.
-MIN_VERIFIED = 0.15  # Fraction of the path that traveled corners must have measured; glare has none.
+MIN_VERIFIED = 0.4  # Fraction of the path that traveled corners must have measured; glare has none.
 MAX_SATELLITE = 0.4  # Fraction of the path on which a track may accompany a much larger one, as a reflection does.
 STATIONARY_TIME_S = 1.0
 

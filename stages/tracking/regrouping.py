@@ -64,7 +64,7 @@ def split_track(table: TrackTable, slot: int, parts: Array, labels: Array, step:
     if child_slot == NO_INDEX:
         return
     _move_corners(table, slot, child_slot, labels)
-    for name in ("velocity_x", "velocity_y", "growth", "has_velocity"):
+    for name in ("velocity_x", "velocity_y", "growth", "has_velocity", "travel_x", "travel_y"):
         table.tracks[child_slot][name] = track[name]
     # Each piece keeps, in the past boxes, the region that it occupies in the present box.
     first_sequence = max(table.get_first_sequence([slot], sequence), sequence - HISTORY_LENGTH // 2)

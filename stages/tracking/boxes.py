@@ -8,6 +8,7 @@ import numpy as np
 from stages.jit import internal_kernel
 
 type Row = Any  # One element of a structured array; kernels access its fields as attributes.
+type Integer = Any  # An int or a NumPy integer; explicit casts keep a kernel to one signature.
 type Sides = tuple[float, ...]  # Left, top, right and bottom.
 
 BORDER_MARGIN = 4.0  # Pixels within which a box touches the frame's border.

@@ -11,7 +11,7 @@ import numpy as np
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
 from stages.tracking.blocks import BLOCK_SIZE, compute_sad
-from stages.tracking.boxes import Row, contains_point, get_box_area
+from stages.tracking.boxes import Integer, Row, contains_point, get_box_area
 from stages.tracking.parts import get_part_index
 from stages.tracking.state import LEVEL_COUNT, MAX_CORNER_COUNT, NO_INDEX
 
@@ -30,7 +30,7 @@ LEVEL_RADIUS = 14.0  # Part radius in pixels from which level 1 is used; each fu
 
 
 @internal_kernel
-def _get_block_offset(level: int, x: int, y: int, step: Row) -> int:
+def _get_block_offset(level: Integer, x: int, y: int, step: Row) -> int:
     offset: int = ((level > 0) * step.height + y) * step.width + (level > 1) * (step.width // 2) + x
     return offset
 
@@ -46,7 +46,7 @@ def _store_template(corner: Row, pyramid: Array, x: int, y: int, step: Row) -> N
 
 @internal_kernel
 def _fit_minimum(
-    template: Array, pyramid: Array, offset: int, neighbor: int, cost: int, step: Row
+    template: Array, pyramid: Array, offset: int, neighbor: Integer, cost: int, step: Row
 ) -> tuple[float, int]:
     """Return the subpixel offset and the slope of the symmetric V through `cost` and its two neighbors' costs."""
     before = compute_sad(template, 0, BLOCK_SIZE, pyramid, offset - neighbor, step.width)

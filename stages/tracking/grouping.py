@@ -75,7 +75,7 @@ def _update_merge_evidence(tracks: Array, track: Row, score: float, is_crowded: 
 @internal_kernel
 def _has_passed_into_partner(tracks: Array, track: Row) -> bool:
     """Return whether a lost track has shrunk away beside its partner, as an object does that passes a pole."""
-    if track.partner == NO_INDEX or track.merge_evidence < MERGE_EVIDENCE or not track.has_id:
+    if track.partner == NO_INDEX or track.merge_evidence <= 0 or not track.has_id:
         return False
     partner = tracks[track.partner]
     is_near = get_gap(track.box, partner.box) < MAX_GAP * get_size(partner.box)

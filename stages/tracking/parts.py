@@ -9,7 +9,7 @@ import numpy as np
 
 from stages.frame import Array
 from stages.jit import internal_kernel, kernel
-from stages.tracking.boxes import clear_box
+from stages.tracking.boxes import Integer, clear_box
 from stages.tracking.state import CELL_SIZE, NO_INDEX
 
 AXIAL_STEP = 3  # Chamfer distances between neighboring cells.
@@ -83,11 +83,11 @@ def trim_to_edges(body: Array, stride: np.uint64, cells: Array, exposure: Array)
 
 
 @internal_kernel
-def _relax_distance(distances: Array, beside: np.uint64, opposite: np.uint64, limit: int) -> int:
+def _relax_distance(distances: Array, beside: np.uint64, opposite: np.uint64, limit: Integer) -> int:
     """Return the chamfer distance through the neighbor `beside` or the three cells around `opposite`."""
     axial = min(np.int64(distances[beside]), np.int64(distances[opposite])) + AXIAL_STEP
     diagonal = min(np.int64(distances[opposite - ONE]), np.int64(distances[opposite + ONE])) + DIAGONAL_STEP
-    return min(min(axial, diagonal), limit)  # type: ignore[return-value]
+    return int(min(min(axial, diagonal), limit))
 
 
 @kernel
@@ -108,7 +108,7 @@ def sort_by_distance(distances: Array, stride: np.uint64, cells: Array, offsets:
 
 
 @internal_kernel
-def _find_root(parents: Array, basin: int) -> int:
+def _find_root(parents: Array, basin: Integer) -> Integer:
     while parents[basin] != basin:
         parents[basin] = parents[parents[basin]]
         basin = parents[basin]
@@ -120,7 +120,9 @@ def flood_basins(distances: Array, neighbors: Array, sorted_cells: Array, labels
     """Label each cell with its basin, from 1 in order of depth. `basins` receives parents, peaks and saddles."""
     parents, peaks, saddles, basin_count = basins[0], basins[1], basins[2], 0
     for cell in sorted_cells:
-        deepest, all_bits, common_bits = 0, 0, -1
+        deepest: Integer = 0
+        all_bits: Integer = 0
+        common_bits: Integer = -1
         for index in range(8):
             neighbor = cell + neighbors[index]
             label = np.int64(labels[neighbor])

@@ -44,7 +44,8 @@ class TrackTable:
         self.next_track_id = first_track_id
 
     def find_slots(self, flag: str) -> Array:
-        return self.tracks[flag].nonzero()[0]
+        slots: Array = self.tracks[flag].nonzero()[0]
+        return slots
 
     def get_first_sequence(self, slots: list[int], sequence: int) -> int:
         """Return the oldest sequence that the history holds for any of `slots`."""

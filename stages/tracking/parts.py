@@ -17,6 +17,7 @@ DIAGONAL_STEP = 4
 MAX_DISTANCE = 255
 EDGE_THRESHOLD = 8.0  # Luma difference between the two neighbors of a cell.
 RELATIVE_EDGE_THRESHOLD = 0.03  # Plus this fraction of the luma, which keeps glare plain.
+GLARE_EDGE_THRESHOLD = 0.45  # Fraction of its excess over the background that the outline of a bright object has.
 CHROMA_EDGE_THRESHOLD = 11.0  # Summed over U and V.
 NECK_RATIO = 0.82  # A saddle below this fraction of the lower peak separates two parts.
 MIN_PROMINENCE = 5.0  # The saddle must also be this far below that peak, in chamfer units.
@@ -34,11 +35,14 @@ def _measure_contrast(plane: Array, x: int, y: int) -> int:
 
 @kernel
 def list_body_cells(
-    mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, body: Array, cells: Array
+    mask: Array, planes: tuple[Array, Array, Array], model: tuple[Array, Array], body: Array, cells: Array
 ) -> int:
-    """Mark the cells of `mask` as PLAIN or as an EDGE that the background lacks, list them, and return their count."""
+    """Mark the cells of `mask` as PLAIN or as an EDGE that the background lacks, list them, and return their count.
+
+    `planes` are Y, U and V by cell. `model` holds the background's luma by pixel and the change of texture by cell.
+    """
     height, width = body.shape[0] - 2, body.shape[1] - 2
-    (luma, chroma_u, chroma_v), count = planes, 0
+    (luma, chroma_u, chroma_v), (background, texture_change), count = planes, model, 0
     for y in range(height):
         source, row, occupied = mask[CELL_SIZE * y], body[y + 1, 1:], np.uint8(0)
         for x in range(width):
@@ -52,6 +56,8 @@ def list_body_cells(
                 count += 1
                 if 0 < x < width - 1 and 0 < y < height - 1:
                     threshold = EDGE_THRESHOLD + RELATIVE_EDGE_THRESHOLD * luma[y, x]
+                    excess = np.int64(luma[y, x]) - np.int64(background[CELL_SIZE * y, CELL_SIZE * x])
+                    threshold = max(threshold, GLARE_EDGE_THRESHOLD * excess)
                     is_edge = (_measure_contrast(luma, x, y) >= threshold) & (texture_change[y, x] > 0)
                     color_contrast = _measure_contrast(chroma_u, x, y) + _measure_contrast(chroma_v, x, y)
                     row[x] += is_edge | (color_contrast >= CHROMA_EDGE_THRESHOLD)
@@ -186,12 +192,14 @@ class PartFinder:
         offsets = [dy * width + dx for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dx or dy]
         self._neighbors = np.array(offsets).astype(np.uint64)  # Negative offsets wrap around.
 
-    def find_parts(self, mask: Array, planes: tuple[Array, Array, Array], texture_change: Array, parts: Array) -> Array:
+    def find_parts(
+        self, mask: Array, planes: tuple[Array, Array, Array], model: tuple[Array, Array], parts: Array
+    ) -> Array:
         """Fill `labels`, and return the rows of `parts` that it refers to."""
         labels, distances, stride = self.labels.ravel(), self._distances, np.uint64(self.labels.shape[1])
         labels.fill(0)
         distances.fill(0)
-        count = list_body_cells(mask, planes, texture_change, self._body, self._cells)
+        count = list_body_cells(mask, planes, model, self._body, self._cells)
         count = trim_to_edges(self._body.ravel(), stride, self._cells[:count], distances)
         sorted_cells = self._sorted_cells[:count]
         sort_by_distance(distances, stride, self._cells[:count], np.zeros(MAX_DISTANCE + 1, np.int64), sorted_cells)

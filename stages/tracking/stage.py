@@ -72,7 +72,8 @@ class TrackingStage(Stage):
         table, planes, pyramids, labels = self._table, frame.planes, self._pyramids, self._part_finder.labels
         half_luma = pyramids.add_frame(planes["luma"], int(step["sequence"]), frame.timestamp, self._shift)
         colors = half_luma, planes["chroma_u"], planes["chroma_v"]
-        parts = self._part_finder.find_parts(planes["mask"], colors, self._get_texture_change(frame), self._parts)
+        model = planes.get("background", planes["luma"]), self._get_texture_change(frame)
+        parts = self._part_finder.find_parts(planes["mask"], colors, model, self._parts)
         tracks, corners, pyramid = table.tracks, table.corners, pyramids.current.image.ravel()
         predict_tracks(tracks, corners, slots, pyramid, labels, step)
         assign_parts(tracks, corners, slots, parts, labels, np.zeros(len(parts)))

@@ -43,14 +43,16 @@ def test_cells_are_marked_by_their_contrast(seed):
     generator = np.random.default_rng(seed)
     luma, chroma_u, chroma_v = (generator.integers(100, 100 + span, (12, 15), np.uint8) for span in (30, 8, 8))
     mask, texture_change = np.uint8(255) * create_blobs(seed), generator.integers(0, 3, (12, 15), np.uint8)
+    background = generator.integers(60, 140, GRID_SHAPE, np.uint8)
     body, cells = np.zeros((14, 17), np.uint8), np.zeros(14 * 17, np.uint32)
-    count = parts.list_body_cells(mask, (luma, chroma_u, chroma_v), texture_change, body, cells)
+    count = parts.list_body_cells(mask, (luma, chroma_u, chroma_v), (background, texture_change), body, cells)
 
     def measure_contrast(plane):
         plane = plane.astype(int)
         return np.pad(np.maximum(abs(plane[1:-1, 2:] - plane[1:-1, :-2]), abs(plane[2:, 1:-1] - plane[:-2, 1:-1])), 1)
 
     is_edge = measure_contrast(luma) >= parts.EDGE_THRESHOLD + parts.RELATIVE_EDGE_THRESHOLD * luma
+    is_edge &= measure_contrast(luma) >= parts.GLARE_EDGE_THRESHOLD * (luma.astype(int) - background[::2, ::2])
     is_edge &= texture_change > 0
     is_edge |= measure_contrast(chroma_u) + measure_contrast(chroma_v) >= parts.CHROMA_EDGE_THRESHOLD
     np.testing.assert_array_equal(body, np.pad((mask[::2, ::2] > 0) * np.where(is_edge, parts.EDGE, parts.PLAIN), 1))
@@ -86,7 +88,9 @@ def find_parts(mask):
     """Return the parts and the labels of a mask whose every cell is an edge."""
     finder, (height, width) = parts.PartFinder(mask.shape), (size // 2 for size in mask.shape)
     stripes = np.tile(np.uint8(255) * (np.arange(width) % 4 < 2), (height, 1))
-    return finder.find_parts(mask, (stripes,) * 3, stripes, np.zeros(100, PART_DTYPE)), finder.labels[1:-1, 1:-1]
+    return finder.find_parts(mask, (stripes,) * 3, (mask, stripes), np.zeros(100, PART_DTYPE)), finder.labels[
+        1:-1, 1:-1
+    ]
 
 
 @given(SEEDS)

@@ -19,10 +19,10 @@ GRADIENT_TOLERANCE = 1.0, 1.5, 0.2, 28.0
 EDGE_TOLERANCE = 25  # 256ths of the background's contrast across a pixel.
 YOUNG_PASS_COUNT = 12.0  # Few samples understate a range: the factors are doubled at about this many passes.
 
-PASS_PERIOD_PER_AGE = 0.12  # While the model is young, a pass takes this fraction of its age.
+PASS_PERIOD_PER_AGE = 0.08  # While the model is young, a pass takes this fraction of its age.
 FOREGROUND_PERIOD = 21  # Passes per sample under a silhouette. Odd periods visit every slot.
-RESTLESS_PERIOD = 5
-PERIOD_GROWTH_PER_S = 2.0  # A young model may hold objects, so both periods start at 1.
+RESTLESS_PERIOD = 9
+PERIOD_GROWTH_PER_S = 4.0  # A young model may hold objects, so both periods start at 1.
 GHOST_SLOT_COUNT = 3  # Samples replaced per pass under a ghost: the median changes after three passes.
 
 type Schedule = tuple[int, int, int, int, int, int]

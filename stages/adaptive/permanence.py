@@ -16,7 +16,7 @@ from stages.saturation import compute_distance, copy_with_floor, subtract_satura
 
 MOTION_THRESHOLD = 10
 MIN_PASS_COUNT = 6  # With fewer samples the model cannot tell foliage from objects, and nothing is charged.
-UNLABELLED_PASS_COUNT = 8  # The first passes sample the current frame, without waiting for its labels.
+UNLABELLED_PASS_COUNT = 12  # The first passes sample the current frame, without waiting for its labels.
 
 
 @kernel

@@ -9,7 +9,7 @@ from stages.components import COMPONENT, END, ROW, START, fill_runs, find_runs, 
 from stages.frame import Array
 from stages.jit import kernel
 
-BRIDGING_KERNEL = np.ones((15, 19), np.uint8)
+BRIDGING_KERNEL = np.ones((15, 11), np.uint8)
 WEAK_CHARGE = 20
 CLOSING_KERNEL = np.ones((3, 3), np.uint8)
 RIM_KERNEL = np.ones((7, 7), np.uint8)

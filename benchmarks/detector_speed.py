@@ -8,7 +8,7 @@ import argparse
 import time
 import tracemalloc
 from collections.abc import Callable
-from itertools import batched, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,6 @@ type Frames = list[tuple[Array, float]]
 BUSY_CLIPS = ("motorway_720p", "detrac_intersection", "congested_street")
 SIZES = ((320, 240), (640, 360), (1280, 720), (1920, 1080))
 FRAME_COUNT = 250
-BATCH_SIZE = 10
 
 
 def read_resized_frames(clip_directory: Path, size: tuple[int, int] = (640, 360)) -> Frames:
@@ -34,13 +33,12 @@ def read_resized_frames(clip_directory: Path, size: tuple[int, int] = (640, 360)
 
 
 def measure_times(frames: Frames, *functions: Callable[[Array, float], Any]) -> list[float]:
-    """Return each function's mean CPU milliseconds per frame, taking turns every `BATCH_SIZE` frames."""
+    """Return each function's mean CPU milliseconds per frame, taking turns on every frame."""
     totals = [0.0] * len(functions)
-    for batch in batched(frames, BATCH_SIZE, strict=False):
+    for image, timestamp in frames:
         for index, function in enumerate(functions):
             start = time.thread_time()
-            for image, timestamp in batch:
-                function(image, timestamp)
+            function(image, timestamp)
             totals[index] += time.thread_time() - start
     return [1e3 * total / len(frames) for total in totals]
 

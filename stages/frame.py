@@ -58,7 +58,7 @@ class Frame:
     timestamp: float  # Stream time in seconds, never decreasing.
     planes: dict[str, Array]
     records: dict[str, RecordArray] = field(default_factory=dict)  # By the name of the record type.
-    # For a stage with `uses_feedback`: the planes of the frame `feedback_delay` frames earlier, after the last stage.
+    # A stage's `delayed_plane_names`, of the frame `feedback_delay` frames earlier and after the last stage.
     delayed_planes: dict[str, Array] | None = None
 
     def get_records(self, record_type: type) -> RecordArray:
@@ -72,7 +72,6 @@ class Frame:
 class Stage:
     """One step of a camera's chain. Its output depends only on the frames that it has processed."""
 
-    uses_feedback: ClassVar[bool] = False
     delayed_plane_names: ClassVar[tuple[str, ...]] = ()  # What it reads of `Frame.delayed_planes`.
 
     @classmethod

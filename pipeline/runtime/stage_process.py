@@ -81,7 +81,7 @@ class StageRunner:
         frame = Frame(header.index, header.timestamp, self._ring.get_planes(header.index))
         if header.records:
             frame.records = decode_records(header.records)
-        if self._stage.uses_feedback and header.index - self._feedback_delay >= self._first_labelled_index:
+        if self._stage.delayed_plane_names and header.index - self._feedback_delay >= self._first_labelled_index:
             frame.delayed_planes = self._wait_for_feedback(header.index - self._feedback_delay)
         start_time = time.perf_counter()
         self._stage.process_frame(frame)

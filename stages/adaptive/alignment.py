@@ -128,7 +128,7 @@ def update_reference(plane: Array, rows: Array, x: int, y: int, gain: float, rat
 
 @kernel
 def count_matches(luma: Array, state: tuple[Array, ...], gain: float, expected: Array, costs: Array) -> int:
-    """Return the number of tiles that closely match the reference at `gain`, and write the `expected` rows."""
+    """Return the number of tiles that closely match the reference at `gain`; the other arrays are scratch space."""
     rows, shift, reference = state[0], state[1], state[2]
     scale_reference(reference, 1 / gain, expected)
     compute_tile_costs(luma, rows, (luma.shape[1] - reference.shape[1]) // 2 + shift[0], shift[1], expected, costs)
@@ -153,13 +153,11 @@ def align_frame(
         costs, chroma_costs = np.empty(usual_costs.size), np.empty(usual_costs.size)
         gain = estimate_gain(luma, rows, shift, margin, luma_reference)
         expected = np.empty(luma_reference.shape, np.uint8)
-        if abs(gain / history[PREVIOUS_GAIN] - 1) > MAX_GAIN_STEP:  # The median may have jumped to a large object.
-            match_count = GAIN_MATCH_RATIO * count_matches(luma, state, gain, expected, costs)
-            gain = (
-                history[PREVIOUS_GAIN]
-                if count_matches(luma, state, history[PREVIOUS_GAIN], expected, costs) > match_count
-                else gain
-            )
+        previous_gain = history[PREVIOUS_GAIN]
+        if abs(gain / previous_gain - 1) > MAX_GAIN_STEP:  # The median may have jumped to a large object.
+            match_count = count_matches(luma, state, gain, expected, costs)
+            if count_matches(luma, state, previous_gain, expected, costs) > GAIN_MATCH_RATIO * match_count:
+                gain = previous_gain
         scale_reference(luma_reference, 1 / gain, expected)
         search_shift(luma, rows, margin, expected, shift, costs)
         expected = np.empty(chroma_reference[0].shape, np.uint8)

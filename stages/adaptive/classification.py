@@ -8,9 +8,8 @@ from stages.components import AREA, BOTTOM, COMPONENT, END, LEFT, RIGHT, ROW, ST
 from stages.frame import BACKGROUND, FOREGROUND, GHOST, Array
 from stages.jit import kernel
 
-PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA, COLORED_AREA, RESTLESS_AREA = range(
-    6
-)  # Columns of an interior table.
+# Columns of an interior table.
+PEAK_CHARGE, TEXTURE_CHANGE, MOVED_AREA, KNOWN_AREA, COLORED_AREA, RESTLESS_AREA = range(6)
 
 TEXTURE_DEPTH = 40  # A large plain object changes the texture only near its outline: this many pixels per √area.
 # A new component is a fleck of foliage or water if it is small, in minimum areas, and mostly on restless background.

@@ -38,7 +38,6 @@ def accumulate_charge(
 
 
 class PermanenceStage(Stage):
-    uses_feedback = True
     delayed_plane_names = ("band", "feature_bands", "motion", "feedback", "shift")
 
     def __init__(self, settings: DetectorSettings, geometry: FrameGeometry) -> None:
